@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.workload import Workload, stand_in
 from evolution_workers.contracts.outcome import parse_outcome
 from evolution_workers.fleet import local_run
-from evolution_workers.pipeline import upkeep
+from evolution_workers.jobs import upkeep
 from tests.support.model_server import ModelServer
 from tests.support.servers import PostgresServer
 from tests.support.workspace import Workspace

@@ -6,7 +6,7 @@ from typing import Any
 
 from .client import Client
 from .client.backend import Backend, Who
-from .client.patience import Answer, Unavailable
+from .client.timeouts import Answer, Unavailable
 from .contracts import ids
 from .contracts.errors import Conflict, NotFound
 from .contracts.outcome import Outcome
@@ -73,7 +73,7 @@ class FakeClient(Client):
 
 
 class _Library:
-    patience = 0.0
+    timeout = 0.0
 
     def __init__(
         self, client: FakeClient, documents: dict[str, str], lessons: list[ServedLesson]

@@ -1,1 +1,1 @@
-"""The Celery tasks, a file per queue: retries and routing around a pipeline function."""
+"""The Celery tasks: one for each step, and a file for each queue."""

@@ -1,23 +1,17 @@
-from celery import Task, shared_task
+"""The promotion queue, whose workers need the Skills' disk and no model."""
 
-from evolution_workers.pipeline.evaluation import evaluate, quick_and_slow, recheck_and_watch
-from evolution_workers.pipeline.notices import notify
-from evolution_workers.pipeline.promotion import promote, retract
-from evolution_workers.pipeline.publishing import publish
+from evolution_workers.evaluation.evaluate import evaluate
+from evolution_workers.steps.notify import notify
+from evolution_workers.steps.promote import promote
+from evolution_workers.steps.publish import publish
+from evolution_workers.steps.retract import retract
+from evolution_workers.steps.watch import watch
 
-from .retries import Steps, run_jobs
+from .running import as_task
 
-
-@shared_task(name="evolve.promotion", bind=True)
-def promotion(task: Task, job_ids: list[int]) -> None:
-    """Turn ripe candidates into revisions, and revisions into files."""
-    steps: Steps = {
-        "promote": promote,
-        "retract": retract,
-        "publish": publish,
-        "notify": notify,
-        "watch": recheck_and_watch,
-        "evaluate": evaluate,
-    }
-    for group in quick_and_slow(task.app.context, job_ids):
-        run_jobs(task.app.context, group, steps)
+promote_task = as_task(promote)
+retract_task = as_task(retract)
+publish_task = as_task(publish)
+notify_task = as_task(notify)
+watch_task = as_task(watch)
+evaluate_task = as_task(evaluate)

@@ -1,12 +1,7 @@
-from celery import Task, shared_task
+"""The reflection queue. A message holds one episode for a model, or many for the miner."""
 
-from evolution_workers.pipeline.reflection import reflect
+from evolution_workers.steps.reflect import reflect
 
-from .retries import run_jobs
+from .running import as_task
 
-
-@shared_task(name="evolve.reflection", bind=True)
-def reflection(task: Task, job_ids: list[int]) -> None:
-    """Turn episodes into votes: one for each model call, or many at once by the miner."""
-    context = task.app.context
-    run_jobs(context, job_ids, {"reflect": reflect}, together=context.reflector == "miner")
+reflect_task = as_task(reflect, in_one_transaction=True)

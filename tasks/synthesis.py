@@ -1,11 +1,7 @@
-from celery import Task, shared_task
+"""The synthesis queue."""
 
-from evolution_workers.pipeline.synthesis import synthesize
+from evolution_workers.steps.synthesize import synthesize
 
-from .retries import run_jobs
+from .running import as_task
 
-
-@shared_task(name="evolve.synthesis", bind=True)
-def synthesis(task: Task, job_ids: list[int]) -> None:
-    """Turn ripe clusters into Lessons."""
-    run_jobs(task.app.context, job_ids, {"synthesize": synthesize})
+synthesize_task = as_task(synthesize)

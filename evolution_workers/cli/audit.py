@@ -3,7 +3,7 @@
 import click
 
 from . import options
-from .output import counted, say, say_if_cut, say_item, say_json, say_table
+from .output import counted, say, say_item, say_json, say_rows, say_table
 from .scope import Scope
 
 SINCE_HELP = "A span such as 7d or 12h, or a date."
@@ -15,7 +15,7 @@ SINCE_HELP = "A span such as 7d or 12h, or a date."
 @options.as_json
 def report(since: str | None, scope: Scope, as_json: bool) -> None:
     """Sum up what was learned, what fails, what waits and what it cost."""
-    from ..pipeline.report import parse_since, report
+    from ..views.report import parse_since, report
 
     start = parse_since(since) if since else 0
     with scope.read() as db:
@@ -65,16 +65,10 @@ def events(
     subject: str | None, since: str | None, limit: int | None, scope: Scope, as_json: bool
 ) -> None:
     """Show the audit log: every decision, and who made it."""
-    from ..pipeline.report import audit_log, parse_since
+    from ..views.report import audit_log, parse_since
 
     start = parse_since(since) if since else 0
     with scope.read() as db:
         rows = audit_log(db, scope.tenant(), subject, start, limit)
-    if as_json:
-        say_json(rows)
-    elif rows:
-        columns = ("at", "name", "subject", "actor", "detail")
-        say_table([*map(str.upper, columns)], [[row[name] for name in columns] for row in rows])
-        say_if_cut(rows, limit)
-    else:
-        say("No events.")
+    columns = {name: name for name in ("at", "name", "subject", "actor", "detail")}
+    say_rows(rows, as_json, columns, "No events.", limit)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from . import options
-from .output import complain, counted, notice, say, say_json, say_table
+from .output import Columns, complain, counted, notice, say, say_json, say_rows
 from .scope import Scope
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def export(folder: Path | None, stop: bool, remove: bool, scope: Scope, as_json:
     """
     from dataclasses import asdict
 
-    from ..pipeline import exports
+    from ..serving import exports
 
     settings = scope.settings
     if folder is None:
@@ -65,24 +65,19 @@ def export(folder: Path | None, stop: bool, remove: bool, scope: Scope, as_json:
 
 def _list_exports(settings: "Settings", as_json: bool) -> None:
     from ..contracts.tenants import label
-    from ..pipeline import exports
+    from ..serving import exports
 
     rows = [
         {"tenant": label(x.tenant), "skills": len(x.skills), "in_step": kept, "folder": x.folder}
         for x, kept in exports.listing(settings)
     ]
-    if as_json:
-        say_json(rows)
-    elif rows:
-        say_table(
-            ("TENANT", "SKILLS", "IN STEP", "FOLDER"),
-            [
-                (r["tenant"] or "-", r["skills"], "yes" if r["in_step"] else "no", r["folder"])
-                for r in rows
-            ],
-        )
-    else:
-        say("No exports yet. Try: evolve export .claude/skills")
+    columns: Columns = {
+        "tenant": lambda row: row["tenant"] or "-",
+        "skills": "skills",
+        "in step": lambda row: "yes" if row["in_step"] else "no",
+        "folder": "folder",
+    }
+    say_rows(rows, as_json, columns, "No exports yet. Try: evolve export .claude/skills")
 
 
 @click.command()

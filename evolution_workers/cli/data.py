@@ -14,7 +14,7 @@ from .scope import Scope
 @options.workspace
 def cleanup(days: float | None, scope: Scope) -> None:
     """Expire old episodes now. What they taught stays."""
-    from ..pipeline import retention
+    from ..control import retention
 
     with scope.opened() as context:
         count = retention.expire(context, days)
@@ -34,8 +34,8 @@ def forget(scope: Scope, task: str | None, source: str | None, yes: bool) -> Non
 
     This cannot be undone. Reading the same tasks again does not bring them back.
     """
+    from ..control import forgetting
     from ..fleet.erasure import erase
-    from ..pipeline import forgetting
     from ..safety import safe_id
 
     given = {"task": task, "source": source, "app": scope.app, "user": scope.user}
@@ -61,7 +61,7 @@ def forget(scope: Scope, task: str | None, source: str | None, yes: bool) -> Non
 @options.workspace
 def rebuild(scope: Scope) -> None:
     """Write again, from the ledger, each Skill whose file is missing."""
-    from ..pipeline import publishing
+    from ..skills import publishing
 
     with scope.opened() as context:
         restored = publishing.rebuild(context)

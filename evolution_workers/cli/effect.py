@@ -15,7 +15,7 @@ from .scope import Scope
 @options.as_json
 def effect(name: str | None, scope: Scope, as_json: bool) -> None:
     """Compare live outcomes before and after each revision and Lesson."""
-    from ..pipeline import effect
+    from ..views import effect
 
     with scope.read() as db:
         tenant = scope.tenant()

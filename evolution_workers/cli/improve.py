@@ -11,7 +11,7 @@ from .output import complain, counted, notice, say, say_json
 from .scope import Scope
 
 if TYPE_CHECKING:
-    from ..pipeline.optimization import Optimized
+    from ..evaluation.optimization import Optimized
 
 
 @click.command()
@@ -27,7 +27,7 @@ def optimize(skill: str, workflow: str | None, rounds: int, scope: Scope, as_jso
     Needs a model, and the settings evaluator and eval_cases. A text that beats the live one on
     the holdout waits for `evolve approve`.
     """
-    from ..pipeline import optimization
+    from ..evaluation import optimization
 
     tenant = scope.tenant() or ""
     with scope.created() as context:
@@ -78,17 +78,13 @@ def draft(
     It is private to that task, and rests on no evidence. Asking again costs nothing.
     """
     from ..client.backend import Who, as_text
-    from ..client.client import checked
-    from ..contracts.serving import DraftRequest
-    from ..contracts.tenants import tenant_of
-    from ..pipeline import drafts
+    from ..client.local import LocalBackend
+    from ..contracts.serving import DraftRequest, checked
 
-    settings, who = scope.settings, Who.of(scope.app, scope.user)
     request = checked(
         DraftRequest, requirement=as_text(requirement), task_id=task, run_id=run, tools=tools
     )
-    with scope.created() as context:
-        drafted = drafts.draft(context, tenant_of(settings, *who), request, *who)
+    drafted = LocalBackend(scope.settings).draft(Who.of(scope.app, scope.user), request, 0)
     if as_json:
         return say_json(drafted.model_dump(exclude={"error", "refused"}))
     say(drafted.document.rstrip())

@@ -6,11 +6,19 @@ from typing import TYPE_CHECKING
 import click
 
 from . import options
-from .output import counted, notice, say, say_if_cut, say_item, say_json, say_table
+from .output import (
+    Columns,
+    counted,
+    notice,
+    say,
+    say_item,
+    say_json,
+    say_rows,
+)
 from .scope import Scope
 
 if TYPE_CHECKING:
-    from ..pipeline.explain import Node
+    from ..views.explain import Node
 
 
 @click.command()
@@ -19,7 +27,7 @@ if TYPE_CHECKING:
 def status(scope: Scope, as_json: bool) -> None:
     """Show what has been learned, what is waiting and what it cost."""
     from ..fleet.intake import unread
-    from ..pipeline.status import status
+    from ..views.status import status
 
     with scope.opened() as context:
         waiting = unread(context.settings)
@@ -71,7 +79,7 @@ def _say_shortfall(calls_to_clear: int, calls_per_run: int, calls_per_day: int) 
 @options.as_json
 def lessons(skill: str | None, scope: Scope, as_json: bool) -> None:
     """List the Lessons: what agents should avoid."""
-    from ..pipeline import listings
+    from ..views import listings
 
     with scope.read() as db:
         rows = listings.lessons(db, scope.tenant(), skill)
@@ -92,7 +100,8 @@ def lessons(skill: str | None, scope: Scope, as_json: bool) -> None:
 @options.as_json
 def skills(scope: Scope, as_json: bool) -> None:
     """List the Skills: what agents should do."""
-    from ..pipeline import catalog, listings
+    from ..skills import catalog
+    from ..views import listings
 
     with scope.opened() as context:
         tenant = scope.tenant()
@@ -100,22 +109,13 @@ def skills(scope: Scope, as_json: bool) -> None:
             catalog.scan(context, None if tenant is None else [tenant])
         with context.ledger.read() as db:
             rows = listings.skills(db, tenant)
-    if as_json:
-        say_json(rows)
-    elif rows:
-        say_table(
-            ("NAME", "SOURCE", "STATUS", "REVISION", "LESSONS", "DESCRIPTION"),
-            [
-                (
-                    " ".join(filter(None, (row["name"], row["tenant"] and f"({row['tenant']})"))),
-                    "learned" if row["learned"] else row["source"],
-                    *(row[name] for name in ("status", "revision", "lessons", "description")),
-                )
-                for row in rows
-            ],
-        )
-    else:
-        say("No Skills yet. One needs the same workflow to succeed in several independent tasks.")
+    columns: Columns = {
+        "name": lambda row: row["name"] + (row["tenant"] and f" ({row['tenant']})"),
+        "source": lambda row: "learned" if row["learned"] else row["source"],
+        **{name: name for name in ("status", "revision", "lessons", "description")},
+    }
+    empty = "No Skills yet. One needs the same workflow to succeed in several independent tasks."
+    say_rows(rows, as_json, columns, empty)
 
 
 @click.command()
@@ -124,18 +124,14 @@ def skills(scope: Scope, as_json: bool) -> None:
 @options.as_json
 def episodes(limit: int | None, scope: Scope, as_json: bool) -> None:
     """List the episodes, newest first: one for each finished task."""
-    from ..pipeline import listings
+    from ..views import listings
 
     with scope.read() as db:
         rows = listings.episodes(db, scope.tenant(), limit)
-    if as_json:
-        say_json(rows)
-    elif rows:
-        columns = ("id", "outcome", "status", "goal")
-        say_table([*map(str.upper, columns)], [[row[name] for name in columns] for row in rows])
-        say_if_cut(rows, limit)
-    else:
-        say("No episodes yet. Give `evolve run` some outcomes or traces.")
+    columns = {name: name for name in ("id", "outcome", "status", "goal")}
+    say_rows(
+        rows, as_json, columns, "No episodes yet. Give `evolve run` some outcomes or traces.", limit
+    )
 
 
 @click.command()
@@ -147,7 +143,7 @@ def explain(name: str, scope: Scope, as_json: bool) -> None:
 
     Give a Skill's name, a task's id, or the start of any id that a listing shows.
     """
-    from ..pipeline.explain import explain
+    from ..views.explain import explain
 
     with scope.read() as db:
         tree = explain(db, scope.settings, name, scope.tenant())

@@ -18,7 +18,7 @@ from .scope import Scope
 
 if TYPE_CHECKING:
     from ..contracts.outcome import Outcome
-    from ..pipeline.context import Context
+    from ..runtime.context import Context
 
 MOST_COMPLAINTS = 50
 
@@ -98,15 +98,19 @@ def _is_piped() -> bool:
 
 
 def _learn(context: "Context", source: Input, revisit: bool, resume: str) -> int:
+    from ..evidence import intake
     from ..fleet import hook, local_run
     from ..fleet.intake import Receiver
-    from ..pipeline import plugins, summary, upkeep
+    from ..jobs import upkeep
+    from ..ledger import journal
+    from ..runtime import plugins
+    from ..views import summary
     from .progress import progress_bar
     from .run_summary import say_summary
 
     plugins.check(context.settings)
     with context.ledger.read() as db:
-        first_event = summary.last_event(db)
+        first_event = journal.last_event(db)
     this_run = upkeep.begin_local_run(context)
     with progress_bar(source.paths) as bar:
         counts = local_run.take_in(context, source.outcomes(bar.read if bar else None))
@@ -114,7 +118,7 @@ def _learn(context: "Context", source: Input, revisit: bool, resume: str) -> int
             notice(complaint)
         counts["new"] += Receiver(context).empty_spool()
         if revisit:
-            counts["revisited"] = upkeep.revisit(context, this_run.id)
+            counts["revisited"] = intake.revisit(context, this_run.id)
         trouble = local_run.work(context, bar.work_left if bar else None)
     with context.ledger.read() as db:
         result = summary.summarize(db, context.settings, this_run, first_event)
@@ -140,7 +144,7 @@ def _resume_command(scope: Scope) -> str:
 
 
 def _estimate(scope: Scope, source: Input) -> None:
-    from ..pipeline.estimate import estimate
+    from ..views.estimate import estimate
 
     settings = scope.settings
     with scope.opened(quiet=True) as context, context.ledger.read() as db:

@@ -123,7 +123,7 @@ def main() -> None:
 
 def leave(code: int) -> None:
     """Exit without waiting for threads that are stuck in a model call. The ledger is in order."""
-    from ..pipeline import evaluators
+    from ..evaluation import evaluators
 
     evaluators.end_all()
     sys.stdout.flush()

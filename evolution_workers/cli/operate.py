@@ -1,13 +1,21 @@
 """The commands that operate a fleet."""
 
 from dataclasses import asdict
-from typing import Any
 
 import click
 
 from . import options
 from .main import leave
-from .output import counted, notice, say, say_if_cut, say_item, say_json, say_table
+from .output import (
+    Columns,
+    counted,
+    notice,
+    say,
+    say_if_cut,
+    say_item,
+    say_json,
+    say_rows,
+)
 from .scope import Scope
 
 
@@ -17,30 +25,20 @@ from .scope import Scope
 @options.as_json
 def runs(limit: int | None, scope: Scope, as_json: bool) -> None:
     """List the runs with their calls, tokens and deferred work."""
-    from ..pipeline import spending
+    from ..jobs import spending
 
     with scope.read() as db:
         rows = spending.runs(db, scope.settings, limit)
-    if as_json:
-        say_json(rows)
-    elif rows:
-        headings = ("STARTED", "KIND", "CALLS", "BUDGET", "TOKENS", "DEFERRED", "RUN")
-        say_table(headings, map(_run_cells, rows))
-        say_if_cut(rows, limit)
-    else:
-        say("No runs yet.")
-
-
-def _run_cells(run: dict[str, Any]) -> tuple[str, ...]:
-    return (
-        run["started_at"] or "not yet",
-        run["kind"],
-        f"{run['calls']:,}",
-        f"{run['max_calls']:,}" if run["max_calls"] else "unlimited",
-        f"{run['prompt_tokens'] + run['completion_tokens']:,}",
-        f"{run['deferred']:,}",
-        run["name"] + (f" ({run['tenant']})" if run["tenant"] else ""),
-    )
+    columns: Columns = {
+        "started": lambda run: run["started_at"] or "not yet",
+        "kind": "kind",
+        "calls": lambda run: f"{run['calls']:,}",
+        "budget": lambda run: f"{run['max_calls']:,}" if run["max_calls"] else "unlimited",
+        "tokens": lambda run: f"{run['prompt_tokens'] + run['completion_tokens']:,}",
+        "deferred": lambda run: f"{run['deferred']:,}",
+        "run": lambda run: run["name"] + (run["tenant"] and f" ({run['tenant']})"),
+    }
+    say_rows(rows, as_json, columns, "No runs yet.", limit)
 
 
 @click.command()
@@ -51,7 +49,7 @@ def _run_cells(run: dict[str, Any]) -> tuple[str, ...]:
 @options.as_json
 def resume(scope: Scope, as_json: bool) -> None:
     """Give deferred work a new run, for the workers to do now."""
-    from ..pipeline import spending
+    from ..jobs import spending
 
     budget = scope.settings.max_evolution_calls_per_run
     with scope.opened() as context:
@@ -85,7 +83,7 @@ def jobs(
     as_json: bool,
 ) -> None:
     """List failed jobs and rejected entries; retry or discard them."""
-    from ..pipeline import failures
+    from ..jobs import failures
 
     if retry and discard:
         raise click.UsageError("choose --retry or --discard")

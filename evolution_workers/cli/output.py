@@ -4,10 +4,13 @@ import json
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import click
+
+Row = dict[str, Any]
+Columns = Mapping[str, str | Callable[[Row], object]]
 
 _NARROWEST_COLUMN = 30
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -66,6 +69,22 @@ def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None
             say(start.rstrip(), bold=bold)
             if last:
                 say(f"  {_cut(last, columns - 2)}", bold=bold, dim=True)
+
+
+def say_rows(
+    rows: Sequence[Row], as_json: bool, columns: Columns, empty: str, limit: int | None = None
+) -> None:
+    """A listing. Each column is a heading, with a row's key or a function of the row."""
+    if as_json:
+        say_json(rows)
+    elif rows:
+        cells = [
+            [row[c] if isinstance(c, str) else c(row) for c in columns.values()] for row in rows
+        ]
+        say_table([*map(str.upper, columns)], cells)
+        say_if_cut(rows, limit)
+    else:
+        say(empty)
 
 
 def _cut(text: str, room: int) -> str:

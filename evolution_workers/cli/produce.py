@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..client.backend import Who
     from ..client.link import Link
     from ..contracts.serving import FeedbackResult
-    from ..pipeline.context import Context
+    from ..runtime.context import Context
 
 _OFF = "Learning is off (enabled = false), so nothing was recorded."
 
@@ -32,8 +32,9 @@ def publish(paths: tuple[str, ...], scope: Scope) -> None:
     """
     from ..client.backend import Who
     from ..client.link import BATCH, Link
-    from ..client.outbox import batches
-    from ..client.patience import REFUSALS
+    from ..client.timeouts import REFUSALS
+    from ..contracts.limits import MIB
+    from ..fleet.batching import batches
 
     settings, source, fates = scope.settings, Input(paths), Counter[str]()
     if not settings.enabled:
@@ -43,7 +44,7 @@ def publish(paths: tuple[str, ...], scope: Scope) -> None:
     _deliver_spool(link)
     # A pipe may stay open for long, and what has come through it must not wait for more.
     size = 1 if settings.server_url or "-" in paths else BATCH
-    for batch in batches(_entries(source, Who.of(scope.app, scope.user)), size, len):
+    for batch in batches(_entries(source, Who.of(scope.app, scope.user)), size, len, MIB):
         try:
             fates[link.outcomes.post(batch)] += len(batch)
         except REFUSALS as error:
@@ -134,8 +135,8 @@ def _follow_up(context: "Context") -> None:
 
     from ..contracts.work import QUEUES, Queue
     from ..fleet.embedded import embedded_worker
+    from ..jobs import dispatch, upkeep
     from ..ledger.tables import runs
-    from ..pipeline import status, upkeep
 
     settings = context.settings
     with context.ledger.read() as db:
@@ -146,9 +147,9 @@ def _follow_up(context: "Context") -> None:
     if settings.on_sqlite and not settings.redis_url:
         queues: list[Queue] = ["promotion"] if paid else [*QUEUES]
         with embedded_worker(context, queues, local=True):
-            while status.awaited(context, queues):
+            while dispatch.awaited(context, queues):
                 time.sleep(0.02)
-    if status.jobs_left(context):
+    if dispatch.jobs_left(context):
         notice("`evolve run` or a worker will learn from the new verdict.")
 
 

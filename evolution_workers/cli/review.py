@@ -10,8 +10,8 @@ from .output import notice, say, say_diff, say_item, say_json
 from .scope import Scope
 
 if TYPE_CHECKING:
-    from ..pipeline.context import Context
-    from ..pipeline.review import Held
+    from ..runtime.context import Context
+    from ..views.review import Held
 
 
 @click.command()
@@ -20,13 +20,11 @@ if TYPE_CHECKING:
 @options.as_json
 def review(key: str | None, scope: Scope, as_json: bool) -> None:
     """Show what waits for a decision, with its diff, gates and evidence."""
-    from ..pipeline import review
+    from ..views import review
 
     with scope.read() as db:
         tenant = scope.tenant()
-        held = (
-            [review.describe(db, review.find(db, key, tenant))] if key else review.queue(db, tenant)
-        )
+        held = [review.held(db, key, tenant)] if key else review.queue(db, tenant)
     if as_json:
         return say_json([*map(asdict, held)])
     for item in held:
@@ -35,6 +33,8 @@ def review(key: str | None, scope: Scope, as_json: bool) -> None:
 
 
 def _say_held(item: "Held") -> None:
+    from ..views.listings import episode_line
+
     facts = filter(None, (item.status, item.tenant, f"since {item.since}"))
     say(f"{item.title} ({', '.join(facts)})", bold=True)
     say_diff(item.diff)
@@ -46,9 +46,7 @@ def _say_held(item: "Held") -> None:
             verb = "Held" if result.verdict == "hold" else "Rejected"
             say_item(f"{verb} by the {result.gate} gate: {result.reason}", fg="yellow")
     for episode in item.evidence:
-        goal = " ".join((episode["goal"] or "(no longer kept)").split())
-        shown = goal if len(goal) <= 60 else f"{goal[:59]}…"
-        say_item(f"{episode['id']} {episode['outcome']}: {shown}", dim=True)
+        say_item(episode_line(episode), dim=True)
     if item.status == "shadow":
         say(f"\n  Shadow mode holds it. To keep it back for good: evolve reject {item.id}\n")
     elif item.status in ("pending_approval", "pending_eval", "canary"):
@@ -79,7 +77,7 @@ def reject(keys: tuple[str, ...], reviewer: str, comment: str, scope: Scope) -> 
 def _decide(
     keys: tuple[str, ...], approved: bool, reviewer: str, comment: str, scope: Scope
 ) -> None:
-    from ..pipeline import review
+    from ..control import review
 
     with scope.opened() as context:
         for key in keys:
@@ -91,11 +89,7 @@ def _decide(
 
 def finish_action(context: "Context") -> None:
     """Bring the exports in step, or say who will write the files."""
-    from ..pipeline import catalog, exports
+    from ..serving import exports
 
-    with context.ledger.read() as db:
-        here = catalog.owns_disk(db, context.settings)
-    if here:
-        exports.refresh(context)
-    else:
+    if not exports.refresh_if_here(context):
         notice("A promotion worker will write the files.")

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..contracts.records import Candidate, Cluster, Lesson, Revision
 from ..contracts.settings import Settings
 from ..library.files import tenant_folder
-from ..pipeline.summary import Summary
+from ..views.summary import Summary
 from .output import counted, say, say_item
 
 MOST_LISTED = 8

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
     from ..contracts.settings import Settings
-    from ..pipeline.context import Context
+    from ..runtime.context import Context
 
 
 class Scope:
@@ -45,14 +45,14 @@ class Scope:
 
     def created(self) -> "closing[Context]":
         """The workspace, with a ledger that is made if need be."""
-        from ..pipeline.context import Context
+        from ..runtime.context import Context
 
         return closing(Context(self.settings))
 
     def opened(self, quiet: bool = False) -> "closing[Context]":
         """The workspace, to look at or act on. Where nothing has run yet, nothing is created."""
         from ..ledger import database
-        from ..pipeline.context import Context
+        from ..runtime.context import Context
 
         if database.exists(self.settings):
             return self.created()

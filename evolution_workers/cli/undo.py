@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import click
 
 from . import options
-from .output import say, say_diff, say_json, say_table
+from .output import say, say_diff, say_rows
 from .review import finish_action
 from .scope import Scope
 
 if TYPE_CHECKING:
-    from ..pipeline.context import Context
+    from ..runtime.context import Context
 
 skill_argument = click.argument("name", metavar="SKILL")
 skill_or_lesson = click.argument("name", metavar="SKILL-OR-LESSON-ID")
@@ -24,7 +24,7 @@ expected_option = click.option(
 def _opened_for(scope: Scope, name: str) -> "closing[Context]":
     """A Skill can be pinned or retired before the first run; a mistyped folder stays as it is."""
     from ..contracts.tenants import SHARED
-    from ..pipeline import catalog
+    from ..skills import catalog
 
     known = any(name in catalog.on_disk(scope.settings, owner) for owner in ("", SHARED))
     return (
@@ -44,26 +44,13 @@ def _is_lesson(name: str) -> bool:
 @options.as_json
 def history(name: str, scope: Scope, as_json: bool) -> None:
     """List a Skill's revisions. Number 0 is the original."""
-    from ..pipeline import undo
+    from ..views import review
 
     with scope.read() as db:
-        rows = undo.history(db, scope.tenant() or "", name)
-    if as_json:
-        say_json(rows)
-    elif rows:
-        columns = (
-            "number",
-            "status",
-            "origin",
-            "created_at",
-            "workflow_key",
-            "reviewer",
-            "comment",
-        )
-        headings = ("REVISION", "STATUS", "FROM", "CREATED", "WORKFLOW", "REVIEWER", "COMMENT")
-        say_table(headings, [[row[column] for column in columns] for row in rows])
-    else:
-        say(f"{name} has never been changed.")
+        rows = review.history(db, scope.tenant() or "", name)
+    columns = {"revision": "number", "status": "status", "from": "origin", "created": "created_at"}
+    columns |= {"workflow": "workflow_key", "reviewer": "reviewer", "comment": "comment"}
+    say_rows(rows, as_json, columns, f"{name} has never been changed.")
 
 
 @click.command()
@@ -73,10 +60,10 @@ def history(name: str, scope: Scope, as_json: bool) -> None:
 @options.tenant
 def diff(name: str, old: int | None, new: int | None, scope: Scope) -> None:
     """Compare two revisions; by default, the live one and its parent."""
-    from ..pipeline import undo
+    from ..views import review
 
     with scope.read() as db:
-        say_diff(undo.diff(db, scope.tenant() or "", name, old, new) or "They are the same.")
+        say_diff(review.diff(db, scope.tenant() or "", name, old, new) or "They are the same.")
 
 
 @click.command()
@@ -93,7 +80,7 @@ def rollback(
     What people wrote outside the managed block stays. The text that is rolled back does not
     return by itself.
     """
-    from ..pipeline import undo
+    from ..control import undo
 
     with scope.opened() as context:
         tenant = scope.tenant()
@@ -116,7 +103,7 @@ def pin(
     name: str, off: bool, expected: int | None, reviewer: str, comment: str, scope: Scope
 ) -> None:
     """Keep a Skill as it is."""
-    from ..pipeline import undo
+    from ..control import undo
 
     with _opened_for(scope, name) as context:
         undo.pin(context, scope.tenant() or "", name, reviewer, not off, comment, expected)
@@ -134,7 +121,7 @@ def pin(
 @options.tenant
 def retire(name: str, expected: int | None, reviewer: str, comment: str, scope: Scope) -> None:
     """Stop serving a Skill or a Lesson. Nothing that a person wrote is deleted."""
-    from ..pipeline import undo
+    from ..control import undo
 
     with _opened_for(scope, name) as context:
         tenant = scope.tenant()

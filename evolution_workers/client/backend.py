@@ -2,20 +2,9 @@
 
 from typing import NamedTuple, Protocol
 
+from ..contracts import serving
 from ..contracts.errors import InvalidInput
 from ..contracts.outcome import Outcome
-from ..contracts.serving import (
-    ActivatedSkill,
-    ActivationRequest,
-    DraftedSkill,
-    DraftRequest,
-    FeedbackRequest,
-    FeedbackResult,
-    Recalled,
-    RecallRequest,
-    ServedLesson,
-    SkillSummary,
-)
 from ..safety import safe_id
 
 
@@ -47,22 +36,24 @@ class Who(NamedTuple):
 
 
 class Backend(Protocol):
-    """Its methods may raise and hang. What they serve is available on this machine."""
+    """Its methods may raise and hang."""
 
     @property
-    def patience(self) -> float: ...
+    def timeout(self) -> float: ...
 
-    def catalog(self, who: Who) -> list[SkillSummary]: ...
+    def catalog(self, who: Who) -> list[serving.SkillSummary]: ...
 
-    def activate(self, who: Who, request: ActivationRequest) -> ActivatedSkill: ...
+    def activate(self, who: Who, request: serving.ActivationRequest) -> serving.ActivatedSkill: ...
 
-    def frozen_lessons(self, who: Who, task_id: str) -> list[ServedLesson]: ...
+    def frozen_lessons(self, who: Who, task_id: str) -> list[serving.ServedLesson]: ...
 
-    def recall(self, who: Who, request: RecallRequest) -> Recalled: ...
+    def recall(self, who: Who, request: serving.RecallRequest) -> serving.Recalled: ...
 
-    def feedback(self, who: Who, request: FeedbackRequest) -> FeedbackResult: ...
+    def feedback(self, who: Who, request: serving.FeedbackRequest) -> serving.FeedbackResult: ...
 
-    def draft(self, who: Who, request: DraftRequest, seconds: float) -> DraftedSkill: ...
+    def draft(
+        self, who: Who, request: serving.DraftRequest, seconds: float
+    ) -> serving.DraftedSkill: ...
 
     def disconnect(self) -> None:
         """Close what is open. The next call connects again."""

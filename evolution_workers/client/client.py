@@ -4,12 +4,10 @@ import difflib
 import logging
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar
-
-from pydantic import ValidationError
+from typing import Any, Self
 
 from ..contracts import limits
-from ..contracts.errors import InvalidInput, SettingsError, describe
+from ..contracts.errors import InvalidInput, SettingsError
 from ..contracts.outcome import Outcome, TaskOutcomeSource, parse_outcome
 from ..contracts.serving import (
     ActivatedSkill,
@@ -25,18 +23,20 @@ from ..contracts.serving import (
     Role,
     ServedLesson,
     SkillSummary,
+    check_drafting,
+    checked,
 )
 from ..contracts.settings import Settings, load_settings
 from ..safety import redact, scrub
+from . import usable
 from .backend import Backend, Who, as_text, identifier
 from .link import Link, link_for
-from .patience import REFUSALS, Answer, explain
 from .recorder import Task
 from .roles import Roles
+from .timeouts import REFUSALS, Answer, explain
 
 log = logging.getLogger(__name__)
 
-Request = TypeVar("Request", ActivationRequest, RecallRequest, FeedbackRequest, DraftRequest)
 AnyOutcome = Outcome | Mapping[str, Any] | str | bytes
 
 _MOST_WARNINGS = 100
@@ -94,7 +94,7 @@ class Client:
     def catalog(self) -> Listing[SkillSummary]:
         """The Skills that can be activated on this machine."""
         try:
-            return Listing(self._ask(lambda backend: backend.catalog(self._who)))
+            return Listing(usable.skills(self._ask(lambda backend: backend.catalog(self._who))))
         except Exception as error:
             return Listing(**self._failure(error))
 
@@ -111,7 +111,7 @@ class Client:
                 task=_sendable(task),
                 task_id=identifier(task_id),
             )
-            skill = self._ask(lambda backend: backend.activate(self._who, request))
+            skill = self._ask(lambda end: usable.activate(end, self._who, request, self._enabled))
             return self._roles.hold(task, skill) if task and not request.task_id else skill
         except Exception as error:
             return ActivatedSkill(**self._failure(error))
@@ -120,7 +120,8 @@ class Client:
         """The Lessons that this task's activations were given, for its verifier."""
         try:
             key = identifier(task_id) or ""
-            return Listing(self._ask(lambda backend: backend.frozen_lessons(self._who, key)))
+            found = self._ask(lambda backend: backend.frozen_lessons(self._who, key))
+            return Listing(found if self._enabled else ())
         except Exception as error:
             return Listing(**self._failure(error))
 
@@ -129,7 +130,8 @@ class Client:
         try:
             names = [tools] if isinstance(tools, str) else tools or ()
             request = checked(RecallRequest, task=_sendable(as_text(task)), tools=names)
-            return self._ask(lambda backend: backend.recall(self._who, request))
+            found = self._ask(lambda backend: backend.recall(self._who, request))
+            return usable.recalled(found, self._enabled)
         except Exception as error:
             return Recalled(**self._failure(error))
 
@@ -162,6 +164,7 @@ class Client:
                 tools=[tools] if isinstance(tools, str) else tools or (),
             )
             request.requirement = redact(request.requirement)
+            check_drafting(self._enabled)
             return self._draft(request, timeout)
         except Exception as error:
             return DraftedSkill(**self._failure(error))
@@ -199,6 +202,10 @@ class Client:
             raise SettingsError(self.error)
         return self._shared
 
+    @property
+    def _enabled(self) -> bool:
+        return self._shared is None or self._shared.settings.enabled
+
     def _ask(self, question: Callable[[Backend], Answer]) -> Answer:
         return self._link.ask(question)
 
@@ -233,13 +240,6 @@ def encoded(outcome: Outcome) -> bytes:
     if len(entry) > limits.OUTCOME_BYTES:
         raise InvalidInput(f"the outcome is larger than {limits.OUTCOME_BYTES} bytes")
     return entry
-
-
-def checked(shape: type[Request], **fields: object) -> Request:
-    try:
-        return shape.model_validate(fields)
-    except ValidationError as error:
-        raise InvalidInput(describe(error)) from None
 
 
 def _sendable(task: str) -> str:

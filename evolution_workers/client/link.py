@@ -17,15 +17,15 @@ from ..contracts.settings import Settings
 from ..fleet import stream
 from ..fleet.spool import Spool
 from .backend import Backend, Who
-from .outbox import Outbox, Send
-from .patience import REFUSALS, Answer, Breaker, Unavailable, within
+from .outbox import Outbox
+from .timeouts import REFUSALS, Answer, Breaker, Unavailable, within
 
 if TYPE_CHECKING:
     from .remote import RemoteBackend
 
 BATCH = 200
 _REDIS_SECONDS, _CONNECT_SECONDS, _FINISH_SECONDS = 0.25, 2.0, 1.0
-_SLOW_SECONDS = 60.0  # for the courier, whom nobody waits for
+_SLOW_SECONDS = 60.0  # the background sender's timeout
 _FEEDBACK_SPOOL = "feedback"
 
 
@@ -41,7 +41,7 @@ class Link:
         self._breaker = Breaker()
         self._redis: Any = None
         self._connected = False
-        send: Send | None = self._to_redis if settings.redis_url else None
+        send = self._to_redis if settings.redis_url else None
         if settings.server_url:
             self.outcomes = Outbox(Spool(settings), self._to_server)
         else:
@@ -55,7 +55,7 @@ class Link:
 
     def ask(self, question: Callable[[Backend], Answer]) -> Answer:
         backend: Backend = self._open()
-        return self._breaker.call(backend.patience, lambda: question(backend))
+        return self._breaker.call(backend.timeout, lambda: question(backend))
 
     def draft(self, who: Who, request: DraftRequest, seconds: float) -> DraftedSkill:
         """Past the breaker: a model that is slow or down must not stop Skills being served."""

@@ -4,26 +4,15 @@ import threading
 import time
 from contextlib import suppress
 
+from ..contracts import serving
 from ..contracts.errors import EvolveError
-from ..contracts.serving import (
-    ActivatedSkill,
-    ActivationRequest,
-    DraftedSkill,
-    DraftRequest,
-    FeedbackRequest,
-    FeedbackResult,
-    Recalled,
-    RecallRequest,
-    ServedLesson,
-    SkillSummary,
-    check_name,
-)
 from ..contracts.settings import Settings
 from ..contracts.tenants import tenant_of
 from ..fleet import feedback
 from ..ledger import database
-from ..pipeline import activation, catalog, recall
-from ..pipeline.context import Context
+from ..runtime.context import Context
+from ..serving import activation, recall
+from ..skills import catalog
 from .backend import Who
 
 _LOCK_SECONDS, _CALL_SECONDS = 1.5, 3.0
@@ -43,33 +32,35 @@ class LocalBackend:
         self._file: int | None = None
 
     @property
-    def patience(self) -> float:
+    def timeout(self) -> float:
         # With PostgreSQL, which is what can freeze, a worker has read the Skills already.
         starting = self._settings.on_sqlite and not self._indexed
         return _FIRST_CALL_SECONDS if starting else _CALL_SECONDS
 
-    def catalog(self, who: Who) -> list[SkillSummary]:
+    def catalog(self, who: Who) -> list[serving.SkillSummary]:
         self._scan_due.pop(tenant_of(self._settings, *who), None)
-        return [skill for skill in activation.catalog(*self.refreshed(who)) if not skill.missing()]
+        return activation.catalog(*self.refreshed(who))
 
-    def activate(self, who: Who, request: ActivationRequest) -> ActivatedSkill:
-        check_name(request.name)
-        return activation.activate(*self.refreshed(who, request.name), **vars(request), local=True)
+    def activate(self, who: Who, request: serving.ActivationRequest) -> serving.ActivatedSkill:
+        serving.check_name(request.name)
+        return activation.activate(*self.refreshed(who, request.name), **vars(request))
 
-    def frozen_lessons(self, who: Who, task_id: str) -> list[ServedLesson]:
+    def frozen_lessons(self, who: Who, task_id: str) -> list[serving.ServedLesson]:
         return activation.frozen_lessons(*self.opened(who), task_id)
 
-    def recall(self, who: Who, request: RecallRequest) -> Recalled:
-        found = recall.recall(*self.refreshed(who), request.task, request.tools, local=True)
+    def recall(self, who: Who, request: serving.RecallRequest) -> serving.Recalled:
+        found = recall.recall(*self.refreshed(who), request.task, request.tools)
         self._indexed = True
         return found
 
-    def feedback(self, who: Who, request: FeedbackRequest) -> FeedbackResult:
+    def feedback(self, who: Who, request: serving.FeedbackRequest) -> serving.FeedbackResult:
         return feedback.give(*self.opened(who), **vars(request))
 
-    def draft(self, who: Who, request: DraftRequest, seconds: float) -> DraftedSkill:
+    def draft(
+        self, who: Who, request: serving.DraftRequest, seconds: float
+    ) -> serving.DraftedSkill:
         """It goes on after the caller's `seconds`, so that a paid draft is there next time."""
-        from ..pipeline import drafts
+        from ..serving import drafts
 
         return drafts.draft(*self.opened(who), request, *who)
 

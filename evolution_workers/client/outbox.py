@@ -4,38 +4,25 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 from ..contracts import limits
 from ..contracts.errors import InvalidInput
+from ..fleet.batching import batches
 from ..fleet.spool import Spool
-from .patience import REFUSALS, Unavailable, explain
+from .timeouts import REFUSALS, Unavailable, explain
 
 log = logging.getLogger(__name__)
 
 # Its flag says that an agent is waiting, so that it must be quick or give up.
 Send = Callable[[Sequence[bytes], bool], object]
-Item = TypeVar("Item")
 Fate = Literal["sent", "spooled", "held"]
 
 MOST_HELD_BYTES = 16 * limits.MIB
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 5.0
-
-
-def batches(items: Iterable[Item], most: int, size: Callable[[Item], int]) -> Iterator[list[Item]]:
-    """Of at most `most` items, and about a mebibyte."""
-    batch, total = list[Item](), 0
-    for item in items:
-        batch.append(item)
-        total += size(item)
-        if len(batch) >= most or total >= limits.MIB:
-            yield batch
-            batch, total = [], 0
-    if batch:
-        yield batch
 
 
 class Outbox:
@@ -45,21 +32,22 @@ class Outbox:
     Without `send`, the spool is the destination.
     """
 
-    def __init__(self, spool: Spool, send: Send | None, batch: int = 1) -> None:
-        self._spool, self._send, self._batch = spool, send, batch
+    def __init__(self, spool: Spool, send: Send | None, batch: int = 1, hold: bool = True) -> None:
+        """`hold` keeps entries in memory when the disk takes none."""
+        self._spool, self._send, self._batch, self._may_hold = spool, send, batch, hold
         self._lock = threading.Lock()
-        self._courier: threading.Thread | None = None
+        self._sender: threading.Thread | None = None
         self._hurry = threading.Event()
         self._closed = False
         self._held: deque[bytes] = deque()
         self._held_bytes = 0
-        self._more = False  # something was queued since the courier last looked
+        self._more = False  # something was queued since the sender last looked
         self._left: set[Path] = set()  # refused for now; another process may have better luck
         self.trouble = ""
 
     @property
     def busy(self) -> bool:
-        return self._courier is not None
+        return self._sender is not None
 
     def resume(self) -> None:
         """Deliver what an earlier process left."""
@@ -95,8 +83,8 @@ class Outbox:
         """Whether nothing waits any more."""
         self.resume()
         self._hurry.set()
-        if courier := self._courier:
-            courier.join(seconds)
+        if sender := self._sender:
+            sender.join(seconds)
         return not (self.busy or self._left)
 
     def finish(self, seconds: float) -> None:
@@ -110,7 +98,7 @@ class Outbox:
 
     def _hold(self, entry: bytes, cause: str) -> None:
         with self._lock:
-            if self._held_bytes + len(entry) > MOST_HELD_BYTES:
+            if not self._may_hold or self._held_bytes + len(entry) > MOST_HELD_BYTES:
                 raise Unavailable(cause)
             if not self._held:
                 log.warning("%s; keeping entries in memory", cause)
@@ -125,10 +113,10 @@ class Outbox:
     def _wake(self) -> None:
         with self._lock, suppress(RuntimeError):  # no thread starts once Python is exiting
             self._more, self._closed = True, False
-            if not self._courier:
-                courier = threading.Thread(target=self._run, name="evolve-courier", daemon=True)
-                courier.start()
-                self._courier = courier
+            if not self._sender:
+                sender = threading.Thread(target=self._run, name="evolve-sender", daemon=True)
+                sender.start()
+                self._sender = sender
 
     def _run(self) -> None:
         pause = _FIRST_RETRY_SECONDS if self.trouble else 0
@@ -137,7 +125,7 @@ class Outbox:
             self._hurry.clear()
             with self._lock:
                 if not self._more or (self._closed and not self._held):
-                    self._courier = None
+                    self._sender = None
                     return
                 self._more = False
             started = time.monotonic()
@@ -154,7 +142,8 @@ class Outbox:
         self._empty_memory()
         if not self._send:
             return
-        for entries in batches(self._spooled(), self._batch, lambda pair: len(pair[1])):
+        waiting = (pair for pair in self._spool.entries() if pair[0] not in self._left)
+        for entries in batches(waiting, self._batch, lambda pair: len(pair[1]), limits.MIB):
             try:
                 self._send([entry for _, entry in entries], False)
             except REFUSALS as error:
@@ -163,12 +152,6 @@ class Outbox:
             for path, _ in entries:
                 path.unlink(missing_ok=True)
             self.trouble = ""
-
-    def _spooled(self) -> Iterator[tuple[Path, bytes]]:
-        for path in self._spool.waiting():
-            if path not in self._left:
-                with suppress(FileNotFoundError):  # another process delivered it
-                    yield path, path.read_bytes()
 
     def _empty_memory(self) -> None:
         while self._held:

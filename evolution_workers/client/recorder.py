@@ -8,27 +8,37 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, cast
 
 from ..contracts import limits
+from ..contracts.outcome import TaskOutcomeSource
 from ..contracts.serving import ActivatedSkill, PublishResult, Recalled, Role, ServedLesson
 from ..safety import error_line
 from .backend import as_text
-from .patience import explain
+from .timeouts import explain
 
 if TYPE_CHECKING:
     from ..traces.trace import Call
-    from .client import Client
 
 log = logging.getLogger(__name__)
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 
 
+class Publisher(Protocol):
+    """What a task needs of its `Client`."""
+
+    def activate_skill(self, name: str, role: Role, task: str, task_id: str) -> ActivatedSkill: ...
+
+    def recall(self, task: str, tools: Iterable[str]) -> Recalled: ...
+
+    def publish_from(self, source: TaskOutcomeSource, task_ref: str) -> PublishResult: ...
+
+
 class Task:
     """One task. Of a tool's arguments only the names are published, and of its output nothing."""
 
-    def __init__(self, client: "Client", goal: str, task_id: str, fields: dict[str, Any]) -> None:
+    def __init__(self, client: Publisher, goal: str, task_id: str, fields: dict[str, Any]) -> None:
         from ..traces.trace import Trace
 
         self.id = task_id or f"task-{secrets.token_hex(10)}"

@@ -6,25 +6,12 @@ from typing import Any
 import httpx2
 from pydantic import BaseModel
 
+from ..contracts import serving
 from ..contracts.errors import Conflict, EvolveError, InvalidInput, NotFound, SettingsError
 from ..contracts.outcome import parse_outcome
-from ..contracts.serving import (
-    ActivatedSkill,
-    ActivationRequest,
-    DraftedSkill,
-    DraftRequest,
-    FeedbackRequest,
-    FeedbackResult,
-    PublishResult,
-    Recalled,
-    RecallRequest,
-    ServedLesson,
-    SkillSummary,
-)
 from ..contracts.settings import Settings
-from ..library.advice import advice
 from .backend import Who
-from .patience import Unavailable
+from .timeouts import Unavailable
 
 _ERRORS: dict[int, type[EvolveError]] = {
     403: Conflict,
@@ -36,7 +23,7 @@ _ERRORS: dict[int, type[EvolveError]] = {
 
 
 class RemoteBackend:
-    patience = 3.0
+    timeout = 3.0
 
     def __init__(self, settings: Settings) -> None:
         if not (settings.server_url or "").lower().startswith(("http://", "https://")):
@@ -51,41 +38,29 @@ class RemoteBackend:
         outcome = parse_outcome(entry)
         answer = self._ask("outcomes", Who(outcome.app, outcome.user), entry)
         # Whatever else answers at a wrong address, the outcome must stay with us.
-        if "task_id" not in answer or not PublishResult.model_validate(answer):
+        if "task_id" not in answer or not serving.PublishResult.model_validate(answer):
             raise Unavailable("the server did not take the outcome")
 
-    def catalog(self, who: Who) -> list[SkillSummary]:
-        skills = map(SkillSummary.model_validate, self._ask("skills", who))
-        return [skill for skill in skills if not skill.missing()]
+    def catalog(self, who: Who) -> list[serving.SkillSummary]:
+        return [*map(serving.SkillSummary.model_validate, self._ask("skills", who))]
 
-    def activate(self, who: Who, request: ActivationRequest) -> ActivatedSkill:
-        # Without the id first: a Skill that is unavailable here must not take the task's role.
-        trial = request.model_copy(update={"task_id": None})
-        skill = ActivatedSkill.model_validate(self._ask("activations", who, trial))
-        skill.check_available()
-        if not self._settings.enabled:
-            return skill.model_copy(update={"lessons": [], "advice": ""})
-        if request.task_id:
-            return ActivatedSkill.model_validate(self._ask("activations", who, request))
-        return skill
+    def activate(self, who: Who, request: serving.ActivationRequest) -> serving.ActivatedSkill:
+        return serving.ActivatedSkill.model_validate(self._ask("activations", who, request))
 
-    def frozen_lessons(self, who: Who, task_id: str) -> list[ServedLesson]:
-        found = self._ask("activations", who, task_id=task_id) if self._settings.enabled else []
-        return list(map(ServedLesson.model_validate, found))
+    def frozen_lessons(self, who: Who, task_id: str) -> list[serving.ServedLesson]:
+        found = self._ask("activations", who, task_id=task_id)
+        return list(map(serving.ServedLesson.model_validate, found))
 
-    def recall(self, who: Who, request: RecallRequest) -> Recalled:
-        found = Recalled.model_validate(self._ask("recall", who, request))
-        skills = [skill for skill in found.skills if not skill.missing()]
-        lessons = found.lessons if self._settings.enabled else []
-        return Recalled(skills=skills, lessons=lessons, text=advice(lessons, skills))
+    def recall(self, who: Who, request: serving.RecallRequest) -> serving.Recalled:
+        return serving.Recalled.model_validate(self._ask("recall", who, request))
 
-    def feedback(self, who: Who, request: FeedbackRequest) -> FeedbackResult:
-        return FeedbackResult.model_validate(self._ask("feedback", who, request))
+    def feedback(self, who: Who, request: serving.FeedbackRequest) -> serving.FeedbackResult:
+        return serving.FeedbackResult.model_validate(self._ask("feedback", who, request))
 
-    def draft(self, who: Who, request: DraftRequest, seconds: float) -> DraftedSkill:
-        if not self._settings.enabled:
-            raise Conflict("nothing is drafted while enabled is false")
-        return DraftedSkill.model_validate(self._ask("drafts", who, request, seconds))
+    def draft(
+        self, who: Who, request: serving.DraftRequest, seconds: float
+    ) -> serving.DraftedSkill:
+        return serving.DraftedSkill.model_validate(self._ask("drafts", who, request, seconds))
 
     def disconnect(self) -> None:
         http, self._http = self._http, None
@@ -97,7 +72,7 @@ class RemoteBackend:
         route: str,
         who: Who,
         body: BaseModel | bytes | None = None,
-        seconds: float = patience,
+        seconds: float = timeout,
         **query: str,
     ) -> Any:
         try:
@@ -128,6 +103,6 @@ class RemoteBackend:
             headers["Authorization"] = f"Bearer {self._settings.token}"
         with self._opening:
             self._http = self._http or httpx2.Client(
-                base_url=self._settings.server_url or "", headers=headers, timeout=self.patience
+                base_url=self._settings.server_url or "", headers=headers, timeout=self.timeout
             )
             return self._http

@@ -50,3 +50,10 @@ def _zone(name: str | None, offset: int | None) -> int | None:
     if name and offset is None:
         raise ValueError(f"the time zone {name} is ambiguous; write an offset such as +02:00")
     return offset
+
+
+def iso(moment: float | None) -> str | None:
+    """Seconds since the epoch, as listings show them."""
+    if moment is None:
+        return None
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")

@@ -36,3 +36,9 @@ def describe(error: ValidationError) -> str:
     ]
     more = f"; and {len(problems) - 3} more" if len(problems) > 3 else ""
     return "; ".join(problems[:3]) + more
+
+
+def http_status(error: Exception) -> int | None:
+    """For the errors that are the request's fault."""
+    codes = {InvalidInput: 422, NotFound: 404, Conflict: 409}
+    return next((code for kind, code in codes.items() if isinstance(error, kind)), None)

@@ -1,6 +1,5 @@
 """What users' own gates, policies and evaluators look like. Settings name them: `module:name`."""
 
-from collections.abc import Mapping
 from typing import Any, Protocol, TypedDict
 
 from .outcome import Outcome
@@ -17,11 +16,6 @@ class Trial(TypedDict):
     document: str | None  # None: the agent works without the Skill
     case: dict[str, Any]
     seed: int  # the same for both texts of a pair
-
-
-class Evaluator(Protocol):
-    def __call__(self, trial: Trial) -> float | Mapping[str, Any]:
-        """A score from 0 to 1, or `score` with optional `passed` and `feedback`."""
 
 
 class ReviewPolicy(Protocol):

@@ -1,11 +1,14 @@
 """What the ledger holds, a class per table. Times are seconds since the epoch."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+Row = dict[str, Any]  # a record as listings show it
 Reflector = Literal["miner", "model"]
 EpisodeClass = Literal["success", "mixed", "failure", "diagnostic"]
 Source = Literal["workspace", "installed", "builtin"]
+CandidateStatus = Literal["collecting", "blocked", "held", "promoted"]
 RevisionStatus = Literal[
     "pending_approval",
     "pending_eval",
@@ -67,28 +70,46 @@ class Vote:
 
 
 @dataclass(slots=True, kw_only=True)
-class Cluster:
-    """One way in which one workflow fails."""
+class Target:
+    """What votes gather on, in rounds, until there are enough for a decision."""
 
     id: str
     tenant: str
-    scope: str  # the person's Skill that it was seen under, or ""
-    skill: str  # the Skill that it is bound to, or ""
+    scope: str  # the person's Skill that its episodes activated, or ""
+    skill: str  # the Skill that it is bound to or would change, or ""
     workflow_key: str
+    tools: list[str] = field(default_factory=list)
+    reflector: Reflector
+    reason: str = ""
+    round: int = 0
+    support: int = 0
+    fresh: int = 0  # reflected votes of this round: the only ones that cross the threshold
+    change: int = 0
+
+
+@dataclass(slots=True, kw_only=True)
+class Cluster(Target):
+    """One way in which one workflow fails, on its way to a Lesson."""
+
     pattern_key: str
     summary: str
     recovery: str = ""
     applies_when: list[str] = field(default_factory=list)
-    tools: list[str] = field(default_factory=list)
-    reflector: Reflector
     status: Literal["collecting", "blocked", "activated"] = "collecting"
-    reason: str = ""
-    round: int = 0
     blocks: int = 0
-    support: int = 0
-    fresh: int = 0  # reflected votes of this round: the only ones that cross the threshold
     lesson: str = ""
-    change: int = 0
+
+
+@dataclass(slots=True, kw_only=True)
+class Candidate(Target):
+    """One workflow that succeeds, on its way to a section of a Skill."""
+
+    description: str
+    steps: list[str]
+    status: CandidateStatus = "collecting"
+    founder: bool = False  # its Skill is live, and was created from it
+    blocked_since: float = 0  # when the newest Lesson that blocks it became active
+    lifts_wanted: int = 0  # successes after that time that would lift the block
 
 
 @dataclass(slots=True, kw_only=True)
@@ -113,32 +134,8 @@ class Lesson:
     against: int = 0
     supersedes: list[str] = field(default_factory=list)
     superseded_by: str = ""
-    created_at: float
+    created_at: float = field(default_factory=time.time)
     activated_at: float | None = None
-    change: int = 0
-
-
-@dataclass(slots=True, kw_only=True)
-class Candidate:
-    """One workflow that succeeds, on its way to a section of a Skill."""
-
-    id: str
-    tenant: str
-    scope: str  # the Skill to update, or "" to create one
-    skill: str
-    workflow_key: str
-    description: str
-    steps: list[str]
-    tools: list[str] = field(default_factory=list)
-    reflector: Reflector
-    status: Literal["collecting", "blocked", "held", "promoted"] = "collecting"
-    reason: str = ""
-    round: int = 0
-    support: int = 0
-    fresh: int = 0
-    founder: bool = False  # its Skill is live, and was created from it
-    blocked_since: float = 0  # when the newest Lesson that blocks it became active
-    lifts_wanted: int = 0  # successes after that time that would lift the block
     change: int = 0
 
 
@@ -216,7 +213,7 @@ class Revision:
     approved: bool = False  # by a person or a timeout, which waives every hold
     reviewer: str = ""
     comment: str = ""
-    created_at: float
+    created_at: float = field(default_factory=time.time)
     decided_at: float | None = None
 
 
@@ -284,7 +281,7 @@ class Draft:
     gist: str  # a fingerprint of the requirement, which itself is not kept
     document: str
     runs: list[str] = field(default_factory=list)  # fingerprints of those frozen to it
-    created_at: float
+    created_at: float = field(default_factory=time.time)
 
 
 @dataclass(slots=True, kw_only=True)

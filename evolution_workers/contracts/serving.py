@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, computed_field
 
 from . import ids, limits
-from .errors import Conflict, InvalidInput
+from .errors import Conflict, InvalidInput, describe
 from .outcome import Identifier, Keyword
 from .records import Source
 
@@ -17,6 +17,7 @@ REQUIREMENT_CHARS = 20_000
 Role = Literal["primary", "supporting"]
 TaskText = Annotated[str, Field(max_length=limits.OUTCOME_BYTES)]
 Item = TypeVar("Item")
+Request = TypeVar("Request", bound=BaseModel)
 
 
 class _Request(BaseModel):
@@ -182,3 +183,16 @@ def check_role(held: Mapping[str, Role], name: str, role: Role) -> None:
     primary = next((other for other, its in held.items() if its == "primary"), name)
     if role == "primary" and primary != name:
         raise Conflict(f"this task's primary Skill is {primary}; activate {name} as supporting")
+
+
+def check_drafting(enabled: bool) -> None:
+    if not enabled:
+        raise Conflict("nothing is drafted while enabled is false")
+
+
+def checked(shape: type[Request], body: bytes | None = None, **fields: object) -> Request:
+    """A request from its JSON or its fields. Raises InvalidInput."""
+    try:
+        return shape.model_validate(fields) if body is None else shape.model_validate_json(body)
+    except ValidationError as error:
+        raise InvalidInput(describe(error)) from None

@@ -1,7 +1,8 @@
 """The ledger's records of work: jobs, runs, calls and workers."""
 
+import time
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 Queue = Literal["reflection", "synthesis", "promotion"]
 QUEUES: tuple[Queue, ...] = ("reflection", "synthesis", "promotion")
@@ -9,16 +10,8 @@ QUEUES: tuple[Queue, ...] = ("reflection", "synthesis", "promotion")
 Step = Literal[
     "reflect", "synthesize", "promote", "retract", "publish", "notify", "watch", "evaluate"
 ]
-QUEUE_OF: dict[Step, Queue] = {
-    "reflect": "reflection",
-    "synthesize": "synthesis",
-    "promote": "promotion",
-    "retract": "promotion",
-    "publish": "promotion",
-    "notify": "promotion",
-    "watch": "promotion",
-    "evaluate": "promotion",
-}
+QUEUE_OF: dict[Step, Queue] = dict.fromkeys(get_args(Step), "promotion")
+QUEUE_OF |= {"reflect": "reflection", "synthesize": "synthesis"}
 
 JobState = Literal[
     "new",  # an episode that triage has not seen
@@ -57,7 +50,7 @@ class Job:
     topic: str = ""
     family: str = ""
     completed_at: float = 0
-    created_at: float
+    created_at: float = field(default_factory=time.time)
 
 
 @dataclass(slots=True, kw_only=True)

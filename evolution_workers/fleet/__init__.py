@@ -1,1 +1,1 @@
-"""The processes around the pipeline: the Celery app, intake and the sweeper."""
+"""Worker processes: the Celery app, intake and the sweeper."""

@@ -4,7 +4,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -14,10 +14,13 @@ from sqlalchemy import Connection
 from ..contracts.errors import EvolveError, LedgerUnavailable
 from ..contracts.settings import Settings
 from ..contracts.tenants import label
+from ..jobs import upkeep
 from ..ledger import database, tables
-from ..pipeline import catalog, status, upkeep
-from ..pipeline.context import Context
-from ..reflectors.provider import ProviderError, Throttled, connect
+from ..reflectors.connecting import connect
+from ..reflectors.provider import ProviderError, Throttled
+from ..runtime.context import Context
+from ..skills import catalog
+from ..views import status
 from . import stream
 from .logs import address_of
 from .spool import Spool
@@ -82,21 +85,15 @@ def _redis(settings: Settings) -> Findings:
     if not settings.redis_url:
         yield Finding("redis", "ok", "not configured; outcomes go through the spool")
         return
-    from redis import RedisError, ResponseError
+    from redis import ResponseError
 
     place = address_of(settings.redis_url)
-    try:
-        with stream.connect(settings.redis_url, ANSWER_SECONDS) as redis:
-            client: Any = redis
-            client.ping()
-            facts: dict[str, Any] = {}
-            for ask in (client.info, lambda: client.config_get("appendfsync")):
-                try:
-                    facts |= ask()
-                except ResponseError:  # managed servers forbid some commands
-                    continue
-    except RedisError as error:
-        raise EvolveError(f"{place} cannot be used: {type(error).__name__}") from None
+    facts: dict[str, Any] = {}
+    with stream.opened(settings.redis_url, ANSWER_SECONDS, f"{place} cannot be used") as redis:
+        redis.ping()
+        for ask in (redis.info, lambda: redis.config_get("appendfsync")):
+            with suppress(ResponseError):  # managed servers forbid some commands
+                facts |= ask()
     yield from judge_redis(place, facts)
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from celery import bootsteps
 
 from ..contracts.work import QUEUES, Queue
-from ..pipeline.context import Context
+from ..runtime.context import Context
 from .celery_app import create_app
 from .service import Service
 

@@ -1,20 +1,18 @@
 """Forgetting reaches the outcomes and feedback that are still on their way to the ledger, too."""
 
 import json
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
-from ..contracts.errors import EvolveError, InvalidInput
+from ..contracts.errors import InvalidInput
 from ..contracts.outcome import Outcome, parse_outcome
-from ..pipeline import forgetting
-from ..pipeline.context import Context
-from ..pipeline.forgetting import Subject
+from ..control import forgetting
+from ..control.forgetting import Subject
+from ..runtime.context import Context
 from ..safety import safe_id, scrub
 from . import hook, stream
 from .spool import Spool
 
 _AT_ONCE = 500
+_ALL = "*.*"  # also entries that were refused, or left half written
 
 
 def erase(context: Context, subject: Subject, actor: str) -> tuple[int, int]:
@@ -24,24 +22,17 @@ def erase(context: Context, subject: Subject, actor: str) -> tuple[int, int]:
         forgetting.check(db, settings, subject)
         tasks = forgetting.tasks(db, subject)
     unread = _erase_from_stream(settings.redis_url, subject) if settings.redis_url else []
-    for path, entry in _entries(Spool(settings).folder):
+    for path, entry in Spool(settings).entries(_ALL):
         if (theirs := _theirs(subject, entry)) is not None:
             path.unlink(missing_ok=True)
             unread += theirs
     forgetting.bar(context, unread)
     tasks |= {task for outcome in unread for task in (outcome.task_id, outcome.root)}
     for folder in ("feedback", hook.FOLDER):
-        for path, entry in _entries(settings.home / folder):
+        for path, entry in Spool(settings, folder).entries(_ALL):
             if _notes_them(subject, tasks, entry):
                 path.unlink(missing_ok=True)
     return forgetting.forget(context, subject, actor), len(unread)
-
-
-def _entries(folder: Path) -> Iterator[tuple[Path, bytes]]:
-    """Also those that were refused, or left half written."""
-    for path in sorted(folder.glob("*.*")):
-        with suppress(FileNotFoundError):
-            yield path, path.read_bytes()
 
 
 def _theirs(subject: Subject, entry: bytes) -> list[Outcome] | None:
@@ -71,15 +62,11 @@ def _notes_them(subject: Subject, tasks: set[str], entry: bytes) -> bool:
 
 
 def _erase_from_stream(url: str, subject: Subject) -> list[Outcome]:
-    from redis import RedisError
-
     erased: list[Outcome] = []
-    try:
-        with stream.connect(url, timeout=5) as redis:
-            for key, entry in stream.entries(redis, _AT_ONCE):
-                if (theirs := _theirs(subject, entry)) is not None:
-                    redis.xdel(stream.STREAM, key)
-                    erased += theirs
-    except RedisError:
-        raise EvolveError("Redis does not answer, and its stream may hold their outcomes") from None
+    trouble = "Redis does not answer, and its stream may hold their outcomes"
+    with stream.opened(url, 5, trouble) as redis:
+        for key, entry in stream.entries(redis, _AT_ONCE):
+            if (theirs := _theirs(subject, entry)) is not None:
+                redis.xdel(stream.STREAM, key)
+                erased += theirs
     return erased

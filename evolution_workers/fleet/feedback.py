@@ -2,14 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 
 from ..contracts.errors import EvolveError, NotFound
 from ..contracts.serving import FeedbackResult
-from ..contracts.settings import Settings
-from ..pipeline import feedback
-from ..pipeline.context import Context
+from ..evidence import feedback
+from ..runtime.context import Context
 from ..safety import safe_id
 from . import stream
 from .intake import BATCH, Receiver
@@ -19,7 +16,7 @@ from .spool import Spool
 def give(
     context: Context, tenant: str, task_id: str, good: bool, source: str | None = None
 ) -> FeedbackResult:
-    """Like `pipeline.feedback.give`, but first takes in the task's outcomes that are still unread.
+    """Like `evidence.feedback.give`, but first takes in the task's outcomes that are still unread.
 
     An outcome moves from the spool to the stream to the ledger, and leaves a place only once it
     is in the next. Looking in that order cannot miss it, and its later delivery changes nothing.
@@ -27,9 +24,12 @@ def give(
     settings, unanswered = context.settings, None
     if settings.enabled:
         names_it = _naming(task_id.strip()).search
-        unread = [entry for entry in _spooled(settings) if names_it(entry[1])]
+        unread = [(f"spool {p.name}", e) for p, e in Spool(settings).entries() if names_it(e)]
         try:
-            unread[:0] = [entry for entry in _streamed(settings) if names_it(entry[1])]
+            if settings.redis_url:
+                with stream.opened(settings.redis_url, timeout=1) as redis:
+                    entries = stream.entries(redis, BATCH)
+                    unread[:0] = [(f"stream {k.decode()}", e) for k, e in entries if names_it(e)]
         except EvolveError as error:
             unanswered = error
         if unread:
@@ -50,22 +50,3 @@ def _naming(task_id: str) -> re.Pattern[bytes]:
     return re.compile(
         rb'(?i:task.?id)"\s*:\s*"?(?:%b)["\s,}]' % b"|".join(map(re.escape, spellings))
     )
-
-
-def _spooled(settings: Settings) -> Iterator[tuple[str, bytes]]:
-    for path in Spool(settings).waiting():
-        with suppress(FileNotFoundError):
-            yield f"spool {path.name}", path.read_bytes()
-
-
-def _streamed(settings: Settings) -> Iterator[tuple[str, bytes]]:
-    if not settings.redis_url:
-        return
-    from redis import RedisError
-
-    try:
-        with stream.connect(settings.redis_url, timeout=1) as redis:
-            for key, entry in stream.entries(redis, BATCH):
-                yield f"stream {key.decode()}", entry
-    except RedisError as error:
-        raise EvolveError(f"cannot read from Redis: {type(error).__name__}") from None

@@ -5,30 +5,27 @@ import time
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from ..contracts import limits
 from ..contracts.errors import EvolveError, InvalidInput, LedgerUnavailable
 from ..contracts.outcome import parse_outcome
 from ..contracts.settings import Settings
 from ..contracts.work import Reject
-from ..pipeline import intake
-from ..pipeline.context import Context
+from ..evidence import intake
+from ..runtime.context import Context
 from ..safety import redact
 from . import stream
-from .spool import Spool
+from .batching import batches
+from .spool import ENOUGH_BYTES, Spool
 
 log = logging.getLogger(__name__)
 
-BATCH, BATCH_BYTES = 200, limits.OUTCOME_BYTES
+BATCH = 200
 # Redis cannot bound a reply by its size, so a batch is gathered from small reads.
 _READ_AT_ONCE = 8
 _BLOCK_MS = 1_000
 _MOST_WARNINGS = 100
-_ENOUGH = limits.OUTCOME_BYTES + len(BOM_UTF8) + 1  # to tell that an entry is too large
 
-Key = TypeVar("Key")
 Entries = list[tuple[bytes, bytes | None]]  # None was deleted from the stream meanwhile
 
 
@@ -71,8 +68,10 @@ class Receiver:
 
     def empty_spool(self) -> int:
         count = 0
-        for batch in _batches(_contents(self._spool.waiting())):
-            count += self.receive([(f"spool {path.name}", entry) for path, entry in batch if entry])
+        for batch in batches(self._spool.entries(), BATCH, _size):
+            count += self.receive(
+                [(f"spool {path.name}", entry or b"(empty)") for path, entry in batch]
+            )
             for path, _ in batch:
                 path.unlink(missing_ok=True)
             if self._context.stopping.is_set():
@@ -87,26 +86,8 @@ def _rejection(origin: str, entry: bytes, error: Exception) -> Reject:
     return reject
 
 
-def _contents(paths: Iterable[Path]) -> Iterator[tuple[Path, bytes]]:
-    for path in paths:
-        with suppress(FileNotFoundError):  # another process delivered it
-            with path.open("rb") as file:
-                entry = file.read(min(path.stat().st_size, _ENOUGH))
-            yield path, entry or b"(empty)"
-
-
-def _batches(
-    entries: Iterable[tuple[Key, bytes | None]],
-) -> Iterator[list[tuple[Key, bytes | None]]]:
-    batch, size = [], 0
-    for key, entry in entries:
-        batch.append((key, entry))
-        size += len(entry or b"")
-        if len(batch) >= BATCH or size >= BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _size(entry: tuple[object, bytes | None]) -> int:
+    return len(entry[1] or b"")
 
 
 class StreamReader:
@@ -140,7 +121,7 @@ class StreamReader:
         if time.monotonic() - self._claimed_at > self._context.settings.lease_seconds / 2:
             self._claim_abandoned()
             self._claimed_at = time.monotonic()
-        for batch in _batches(self._arrivals()):
+        for batch in batches(self._arrivals(), BATCH, _size):
             self._take(batch)
 
     def _arrivals(self) -> Iterator[tuple[bytes, bytes | None]]:
@@ -198,7 +179,9 @@ class StreamReader:
 
 
 def _entries(reply: Iterable[tuple[bytes | None, dict[bytes, bytes] | None]]) -> Entries:
-    return [(key, _payload(fields)[:_ENOUGH] if fields else None) for key, fields in reply if key]
+    return [
+        (key, _payload(fields)[:ENOUGH_BYTES] if fields else None) for key, fields in reply if key
+    ]
 
 
 def _payload(fields: dict[bytes, bytes]) -> bytes:
@@ -213,10 +196,6 @@ def unread(settings: Settings) -> int | None:
     spooled = len(Spool(settings).waiting())
     if not settings.redis_url:
         return spooled
-    from redis import RedisError
-
-    try:
-        with stream.connect(settings.redis_url, timeout=1) as redis:
-            return spooled + int(redis.xlen(stream.STREAM))
-    except RedisError:
-        return None
+    with suppress(EvolveError), stream.opened(settings.redis_url, timeout=1) as redis:
+        return spooled + int(redis.xlen(stream.STREAM))
+    return None

@@ -2,37 +2,29 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from ..contracts.outcome import Outcome
-from ..pipeline import housekeeping, intake, status
-from ..pipeline.context import Context
+from ..control import housekeeping
+from ..evidence import intake
+from ..jobs import dispatch
 from ..reflectors.provider import Misconfigured, ProviderError, Unreachable
+from ..runtime.context import Context
+from .batching import batches
 from .embedded import embedded_worker
 
-BATCH, BATCH_CHARS = 500, 8_000_000
+BATCH = 500
 # How long a run waits for a provider that fails every call.
 UNREACHABLE_SECONDS, OUTAGE_SECONDS = 5, 120
 
 
 def take_in(context: Context, outcomes: Iterable[Outcome]) -> Counter[str]:
     counts = Counter[str]()
-    for batch in _batches(intake.prepare(context.settings, o, context.run) for o in outcomes):
+    arrivals = (intake.prepare(context.settings, outcome, context.run) for outcome in outcomes)
+    for batch in batches(arrivals, BATCH, lambda arrival: len(arrival.episode.body or "")):
         with context.ledger.write() as db:
             counts += intake.accept(db, context.settings, batch)
     return counts
-
-
-def _batches(arrivals: Iterable[intake.Arrival]) -> Iterator[list[intake.Arrival]]:
-    batch, size = list[intake.Arrival](), 0
-    for arrival in arrivals:
-        batch.append(arrival)
-        size += len(arrival.episode.body or "")
-        if len(batch) >= BATCH or size >= BATCH_CHARS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def work(
@@ -42,10 +34,10 @@ def work(
     given_up: ProviderError | None = None
     with embedded_worker(context, local=True) as service:
         shown = 0.0
-        while context.leases or status.awaited(context, service.queues):
+        while context.leases or dispatch.awaited(context, service.queues):
             if on_progress and time.monotonic() - shown > 0.25:
                 shown = time.monotonic()
-                on_progress(status.jobs_left(context))
+                on_progress(dispatch.jobs_left(context))
             if not given_up and (given_up := _hopeless(context)):
                 service.queues = ["promotion"]  # it needs no model, so it still gets done
             time.sleep(0.02)

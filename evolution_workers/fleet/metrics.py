@@ -8,8 +8,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from ..contracts.errors import LedgerUnavailable, SettingsError
-from ..pipeline import status
-from ..pipeline.context import Context
+from ..runtime.context import Context
+from ..views import counts, status
 from .intake import unread
 
 _ADDRESS = re.compile(r"(?:(?:\[(?P<v6>[^\]]+)\]|(?P<host>[^:\s]*)):)?(?P<port>[0-9]{1,5})")
@@ -58,9 +58,9 @@ class _Fleet(Collector):
     def _of_ledger(self) -> Iterator[Metric]:
         now = status.status(self._context)
         with self._context.ledger.read() as db:
-            attempts = status.totals(db, "calls", "refunds")
-            refunds, gates = status.totals(db, "refunds"), status.totals(db, "gates")
-            deferrals = status.totals(db, "deferrals").total()
+            attempts = counts.totals(db, "calls", "refunds")
+            refunds, gates = counts.totals(db, "refunds"), counts.totals(db, "gates")
+            deferrals = counts.totals(db, "deferrals").total()
         for name, key, meaning in (
             ("backlog_jobs", "pending", "Jobs that are queued, running or awaiting a retry."),
             ("oldest_job_seconds", "oldest_seconds", "The age of the oldest of those."),

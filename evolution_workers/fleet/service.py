@@ -12,9 +12,12 @@ from kombu.exceptions import OperationalError
 
 from ..contracts.errors import EvolveError, LedgerUnavailable
 from ..contracts.work import Job, Queue
-from ..pipeline import housekeeping, plugins, scheduling, upkeep
-from ..pipeline.context import Context
+from ..control import housekeeping
+from ..evidence import triage
+from ..jobs import dispatch, upkeep
 from ..reflectors.provider import ProviderError
+from ..runtime import plugins
+from ..runtime.context import Context
 
 log = logging.getLogger(__name__)
 
@@ -91,15 +94,19 @@ class Service:
         """After the ledger was away every lease looks expired, so the living renew theirs first."""
         if not self._out_of_touch() and time.monotonic() >= self._sweep_from:
             upkeep.sweep(self.context, adopt=not self._local)
+            if self.context.settings.model:
+                triage.wake_stranded(self.context)
 
     def _dispatch(self) -> None:
         context = self.context
         changed = context.work_changed.wait(LOOK_SECONDS)
         context.work_changed.clear()
-        if context.stopping.is_set() or not (changed or scheduling.has_work(context, self.queues)):
+        if context.stopping.is_set() or not (
+            changed or dispatch.has_work(context, self.queues, triage)
+        ):
             return
-        messages = scheduling.next_messages(
-            context, self.queues, self._app.conf.worker_concurrency, in_phases=self._local
+        messages = dispatch.next_messages(
+            context, self.queues, triage, self._app.conf.worker_concurrency, in_phases=self._local
         )
         if messages:
             self._send(messages)
@@ -109,11 +116,11 @@ class Service:
         try:
             with self._app.producer_or_acquire() as producer:
                 while unsent:
-                    queue = unsent[0][0].queue
+                    first = unsent[0][0]
                     self._app.send_task(
-                        f"evolve.{queue}",
+                        f"evolve.{first.step}",
                         ([job.id for job in unsent[0]],),
-                        queue=queue + self._suffix,
+                        queue=first.queue + self._suffix,
                         producer=producer,
                         ignore_result=True,
                     )
@@ -122,7 +129,7 @@ class Service:
             raise EvolveError("cannot reach Redis") from None
         finally:
             if unsent:
-                scheduling.unsend(self.context, unsent)
+                dispatch.unsend(self.context, unsent)
 
     def stop(self) -> None:
         """Take no more work. Leases in hand are still renewed."""

@@ -3,10 +3,16 @@
 import os
 import secrets
 import time
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from ..contracts import limits
 from ..contracts.settings import Settings
+
+ENOUGH_BYTES = limits.OUTCOME_BYTES + len(BOM_UTF8) + 1
 
 
 class Spool:
@@ -35,3 +41,9 @@ class Spool:
         except (FileNotFoundError, NotADirectoryError):
             return []
         return [self.folder / name for name in islice(names, limit)]
+
+    def entries(self, pattern: str = "*.json") -> Iterator[tuple[Path, bytes]]:
+        """Oldest first. Of an entry that is too large, only enough to tell so."""
+        for path in sorted(self.folder.glob(pattern)):
+            with suppress(FileNotFoundError), path.open("rb") as file:  # if not delivered meanwhile
+                yield path, file.read(min(path.stat().st_size, ENOUGH_BYTES))

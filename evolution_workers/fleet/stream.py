@@ -1,9 +1,10 @@
 """The Redis stream of outcomes: `XADD evolve:outcomes * outcome JSON`. Imports stay light."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from ..contracts.errors import SettingsError
+from ..contracts.errors import EvolveError, SettingsError
 
 if TYPE_CHECKING:
     from redis import Redis
@@ -33,6 +34,18 @@ def connect(url: str, timeout: float) -> "Redis":
         return Redis.from_pool(ConnectionPool(**parse_url(url) | ours))  # type: ignore[no-untyped-call]
     except ValueError:
         raise SettingsError("redis_url is not a valid URL") from None
+
+
+@contextmanager
+def opened(url: str, timeout: float, trouble: str = "cannot read from Redis") -> Iterator[Any]:
+    """A short-lived client, whose errors become `trouble`."""
+    from redis import RedisError
+
+    try:
+        with connect(url, timeout) as redis:
+            yield redis
+    except RedisError as error:
+        raise EvolveError(f"{trouble}: {type(error).__name__}") from None
 
 
 def add(redis: "Redis", entries: Sequence[bytes]) -> None:

@@ -9,8 +9,8 @@ from ..contracts.errors import LedgerUnavailable
 from ..contracts.settings import Settings
 from ..contracts.work import Queue
 from ..ledger import database
-from ..pipeline.context import Context
-from ..pipeline.decisions import Decisions
+from ..runtime.context import Context
+from ..views.decisions import Decisions
 from .logs import address_of
 
 log = logging.getLogger(__name__)

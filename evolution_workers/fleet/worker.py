@@ -13,7 +13,7 @@ from celery.concurrency.thread import TaskPool
 from ..contracts.errors import EvolveError
 from ..contracts.settings import Settings
 from ..contracts.work import QUEUES, Queue
-from ..pipeline.context import Context
+from ..runtime.context import Context
 from .celery_app import create_app
 from .embedded import embedded_worker
 from .intake import Receiver, StreamReader

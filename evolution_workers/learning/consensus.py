@@ -9,7 +9,7 @@ from statistics import fmean, median_low
 
 from ..contracts.records import SECTION_LISTS, Section
 from ..safety import has_mask
-from .particulars import held
+from .task_specific_names import held
 from .terms import Terms, similarity, terms, words
 from .tools import actions, named_in, role, short_name
 

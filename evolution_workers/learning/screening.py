@@ -12,8 +12,8 @@ from ..contracts.replies import Assessment, Observation, WorkflowProposal
 from ..safety import HOSTILE, redact, violations
 from .consensus import PROPOSAL_LISTS, Success
 from .outages import is_outage
-from .particulars import held, key_without, masked, names_in
 from .policy import Ruling
+from .task_specific_names import held, key_without, masked, names_in
 from .terms import terms
 from .tools import actions, follows_trace, tools_used
 

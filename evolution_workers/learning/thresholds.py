@@ -1,6 +1,6 @@
 """How much independent evidence is enough."""
 
-from ..contracts.records import Candidate, Cluster, Lesson
+from ..contracts.records import Candidate, Cluster, Lesson, Target
 from ..contracts.settings import Settings
 
 DISAGREEMENT = "its episodes do not agree on its steps yet"
@@ -17,6 +17,11 @@ def needed(target: Cluster | Candidate | Lesson, settings: Settings) -> int:
 
 def is_ripe(target: Cluster | Candidate, settings: Settings) -> bool:
     return target.fresh >= needed(target, settings)
+
+
+def start_round(target: Target) -> None:
+    """From now on, only new families count towards its next decision."""
+    target.round, target.fresh = target.round + 1, 0
 
 
 def shortfall(target: Cluster | Candidate | Lesson, settings: Settings) -> int:

@@ -171,10 +171,8 @@ def _pause_id(settings: Settings) -> str:
 def pause(db: Connection, settings: Settings, seconds: float, reason: str) -> None:
     """Stop every worker's calls to this model for a while."""
     flag = Flag(id=_pause_id(settings), value=time.time() + seconds, note=reason)
-    if (earlier := flags.get(db, flag.id)) is None:
-        flags.add(db, flag)
-    elif earlier.value < flag.value:
-        flags.save(db, flag)
+    if (earlier := flags.get(db, flag.id)) is None or earlier.value < flag.value:
+        flags.put(db, flag)
 
 
 def current_pause(db: Connection, settings: Settings) -> Flag | None:

@@ -31,14 +31,14 @@ class Ledger:
     serializable, with no retry logic and no difference between the databases.
     """
 
-    def __init__(self, settings: Settings, patience: float = 60) -> None:
-        """`patience` is how long to wait for a lock or an answer, in seconds."""
+    def __init__(self, settings: Settings, lock_timeout: float = 60) -> None:
+        """`lock_timeout` is how long to wait for a lock or an answer, in seconds."""
         self._sqlite = settings.on_sqlite
         self._turn = threading.Lock()
-        self._patience = patience
+        self._lock_timeout = lock_timeout
         self._writer: Connection | None = None
         with _translated():
-            self.engine = (_sqlite if self._sqlite else _postgresql)(settings, patience)
+            self.engine = (_sqlite if self._sqlite else _postgresql)(settings, lock_timeout)
         with self.read() as db:
             current = schema.is_current(db)
         if not current:
@@ -53,7 +53,7 @@ class Ledger:
     @contextmanager
     def write(self, durable: bool = False) -> Iterator[Connection]:
         """`durable` also survives a power cut; use it where the source is then deleted."""
-        if not self._turn.acquire(timeout=self._patience):
+        if not self._turn.acquire(timeout=self._lock_timeout):
             raise LedgerUnavailable("the ledger is busy")
         try:
             with _translated():
@@ -90,7 +90,7 @@ class Ledger:
 
     def _lock_file(self, db: Connection) -> None:
         """SQLite's own wait sleeps ever longer, up to 100 ms, while the lock is free."""
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._lock_timeout
         while True:
             try:
                 db.exec_driver_sql("BEGIN IMMEDIATE")
@@ -150,7 +150,7 @@ def _unavailable(cause: object) -> LedgerUnavailable:
     return LedgerUnavailable(f"cannot use the ledger: {redact(str(cause).partition(chr(10))[0])}")
 
 
-def _engine(url: sa.URL, patience: float, **connect_args: Any) -> sa.Engine:
+def _engine(url: sa.URL, lock_timeout: float, **connect_args: Any) -> sa.Engine:
     # We say BEGIN and COMMIT ourselves, so a plain read costs one statement.
     return sa.create_engine(
         url,
@@ -158,14 +158,14 @@ def _engine(url: sa.URL, patience: float, **connect_args: Any) -> sa.Engine:
         hide_parameters=True,
         pool_size=_READERS + 1,
         max_overflow=0,
-        pool_timeout=patience,
+        pool_timeout=lock_timeout,
         pool_use_lifo=True,
         pool_pre_ping=url.get_backend_name() != "sqlite",
         connect_args=connect_args,
     )
 
 
-def _sqlite(settings: Settings, patience: float) -> sa.Engine:
+def _sqlite(settings: Settings, lock_timeout: float) -> sa.Engine:
     if settings.database_url:
         url = sa.make_url(settings.database_url)
     else:
@@ -176,13 +176,13 @@ def _sqlite(settings: Settings, patience: float) -> sa.Engine:
         url = sa.URL.create("sqlite", database=str(settings.home / FILE_NAME))
     if settings.database_url == IN_MEMORY:
         return sa.create_engine(url, isolation_level="AUTOCOMMIT", poolclass=sa.StaticPool)
-    engine = _engine(url, patience, timeout=patience, check_same_thread=False)
+    engine = _engine(url, lock_timeout, timeout=lock_timeout, check_same_thread=False)
 
     # Switching to WAL ignores the busy timeout, which matters when processes start together.
     @tenacity.retry(
         retry=tenacity.retry_if_exception(lambda error: "locked" in str(error)),
         wait=tenacity.wait_random(0.01, 0.05),
-        stop=tenacity.stop_after_delay(patience),
+        stop=tenacity.stop_after_delay(lock_timeout),
         reraise=True,
     )
     def prepare(connection: sqlite3.Connection, _: object) -> None:
@@ -194,7 +194,7 @@ def _sqlite(settings: Settings, patience: float) -> sa.Engine:
     return engine
 
 
-def _postgresql(settings: Settings, patience: float) -> sa.Engine:
+def _postgresql(settings: Settings, lock_timeout: float) -> sa.Engine:
     try:
         url = sa.make_url(settings.database_url or "").set(drivername="postgresql+psycopg")
     except ValueError:
@@ -203,12 +203,12 @@ def _postgresql(settings: Settings, patience: float) -> sa.Engine:
     frozen_ms = round(max(settings.lease_seconds, 5) * 1000)
     options = (
         f"{url.query.get('options', '')} -c idle_in_transaction_session_timeout={frozen_ms}"
-        f" -c lock_timeout={round(patience * 1000)}"
+        f" -c lock_timeout={round(lock_timeout * 1000)}"
     )
     return _engine(
         url,
-        patience,
+        lock_timeout,
         options=options,
-        connect_timeout=max(2, min(10, round(patience))),
-        tcp_user_timeout=round(patience * 1000),
+        connect_timeout=max(2, min(10, round(lock_timeout))),
+        tcp_user_timeout=round(lock_timeout * 1000),
     )

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
@@ -9,7 +10,7 @@ from sqlalchemy import Connection
 
 from ..contracts.work import QUEUE_OF, Job, JobState, Step
 from . import journal
-from .tables import jobs
+from .tables import events, jobs
 
 # A strike is a claim that never reported back. One is bad luck; a suspect runs alone.
 SUSPECT_STRIKES, MOST_STRIKES = 2, 4
@@ -36,15 +37,8 @@ _OF_SUBJECT = jobs.select(
 
 def new(tenant: str, step: Step, subject: str, run: str = "") -> Job:
     state: JobState = "new" if step == "reflect" else "ready"
-    queue = QUEUE_OF[step]
     return Job(
-        tenant=tenant,
-        step=step,
-        queue=queue,
-        subject=subject,
-        state=state,
-        run=run,
-        created_at=time.time(),
+        tenant=tenant, step=step, queue=QUEUE_OF[step], subject=subject, state=state, run=run
     )
 
 
@@ -149,3 +143,9 @@ def restart(db: Connection, *conditions: sa.ColumnElement[bool], run: str) -> in
     cleared = {"failures": 0, "delays": 0, "error": "", "owner": "", "token": ""}
     update = jobs.table.update().where(*conditions).values(state=state, run=run, **cleared)
     return db.execute(update).rowcount
+
+
+def note_deferrals(db: Connection, deferred: Sequence[Job]) -> None:
+    events.add(db, *(journal.event(j.tenant, "deferred", j.subject, j.error) for j in deferred))
+    for tenant, count in Counter(job.tenant for job in deferred).items():
+        journal.tally(db, "deferrals", tenant, {"": count})

@@ -46,3 +46,7 @@ def tally(db: Connection, name: str, tenant: str, counts: dict[str, int]) -> Non
     """Add to today's counts."""
     today = day_of(time.time())
     add_tallies(db, Counter({(name, tenant, today, key): n for key, n in counts.items()}))
+
+
+def last_event(db: Connection) -> int:
+    return db.scalar(sa.select(sa.func.max(events.c.id))) or 0

@@ -1,14 +1,17 @@
 """A table for a record class, and the few operations that every table shares."""
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields
 from functools import cached_property
 from types import NoneType, UnionType
-from typing import Any, Generic, Literal, TypeVar, Union, get_args, get_origin
+from typing import Any, Generic, Literal, TypeVar, Union, cast, get_args, get_origin
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
+
+from ..contracts.errors import NotFound
 
 Record = TypeVar("Record")
 
@@ -24,6 +27,7 @@ _SCALARS: dict[type, Any] = {
     bytes: sa.LargeBinary(),
 }
 _MOST_PARAMETERS = 5_000
+_ID_START = re.compile(r"[a-z]{2}-[0-9a-f]{4,20}")
 
 
 class Json(sa.TypeDecorator[Any]):
@@ -112,6 +116,21 @@ class Store(Generic[Record]):
     def first(self, db: Connection, query: sa.Executable, **parameters: Any) -> Record | None:
         return next(iter(self.all(db, query, **parameters)), None)
 
+    def of_tenant(self, tenant: str | None) -> Sequence[sa.ColumnElement[bool]]:
+        """The condition for one tenant's rows. None is every tenant, for an operator."""
+        return [] if tenant is None else [self.c.tenant == tenant]
+
+    def by_prefix(self, db: Connection, key: str, tenant: str | None) -> Record | None:
+        """Find a record by its id, or enough of the id's start."""
+        if not _ID_START.fullmatch(key := key.strip().lower()):
+            return None
+        # The tenant is checked here: in the query, it would draw the database to another index.
+        alike = self.all(db, self.select(self.c.id.between(key, f"{key}g")).limit(1_000))
+        found = [record for record in alike if tenant in (None, cast(Any, record).tenant)]
+        if len(found) > 1:
+            raise NotFound(f"several ids start with {key}; give more of it")
+        return next(iter(found), None)
+
     def where(self, db: Connection, **values: Any) -> list[Record]:
         return self.all(db, self.table.select().filter_by(**values))
 
@@ -143,6 +162,10 @@ class Store(Generic[Record]):
         ]
         if rows:
             db.execute(self._update, rows)
+
+    def put(self, db: Connection, record: Any) -> None:
+        """Save the record, or add it if its id is new."""
+        (self.save if self.get(db, record.id) else self.add)(db, record)
 
     def delete(self, db: Connection, *conditions: sa.ColumnElement[bool]) -> int:
         return db.execute(self.table.delete().where(*conditions)).rowcount

@@ -1,5 +1,7 @@
 """The schema. A change here needs a migration in `migrations/versions`."""
 
+from typing import Any
+
 from sqlalchemy import Index, text
 
 from ..contracts import records, work
@@ -97,3 +99,7 @@ calls = Store("calls", work.Call, Index("calls_by_time", "at"))
 workers = Store("workers", work.Worker)
 rejects = Store("rejects", work.Reject)
 flags = Store("flags", work.Flag)
+
+
+# What a vote can be for, by the start of its id.
+voted: dict[str, Store[Any]] = {"cl": clusters, "ca": candidates, "le": lessons}

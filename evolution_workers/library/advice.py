@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..contracts.records import Lesson
 from ..contracts.serving import ServedLesson, SkillSummary
 from .text import escape
 
@@ -22,12 +23,15 @@ def advice(lessons: Sequence[ServedLesson], skills: Sequence[SkillSummary] = ())
     return "\n".join("\n".join([head, *items, ""]) for head, items in sections.items() if items)
 
 
-def _item(lesson: ServedLesson) -> str:
-    facts = {
+def facts(lesson: Lesson | ServedLesson) -> dict[str, list[str]]:
+    return {
         "What goes wrong": [lesson.failure_mode],
         "Advice": [lesson.recommendation],
         "Applies when": lesson.applies_when,
         "Does not apply when": lesson.does_not_apply_when,
     }
-    lines = (f"{label}: {'; '.join(map(escape, texts))}" for label, texts in facts.items() if texts)
+
+
+def _item(lesson: ServedLesson) -> str:
+    lines = (f"{k}: {'; '.join(map(escape, texts))}" for k, texts in facts(lesson).items() if texts)
     return "- " + "\n  ".join(lines)

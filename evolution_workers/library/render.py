@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..contracts.ids import slug
 from ..contracts.records import SECTION_LISTS, Cluster, Lesson, Section
+from .advice import facts
 from .text import escape, one_line, unescape
 
 _WORKFLOW = "## Learned workflow:"
@@ -61,17 +62,10 @@ def parse_block(block: str) -> list[Section]:
 
 def render_lesson(lesson: Lesson) -> str:
     """A third-level heading and a list, with no final newline."""
-    facts = {
-        "What goes wrong": [lesson.failure_mode],
-        "Advice": [lesson.recommendation],
-        "Applies when": lesson.applies_when,
-        "Does not apply when": lesson.does_not_apply_when,
-        "Tools": lesson.tools,
-        "Support": [_tasks(lesson.support)],
-    }
+    more = {"Tools": lesson.tools, "Support": [_tasks(lesson.support)]}
     severity = " (important)" if lesson.severity == "important" else ""
     lines = [f"### Lesson {escape(lesson.id)}{severity}", ""]
-    for label, texts in facts.items():
+    for label, texts in (facts(lesson) | more).items():
         if items := _escaped(texts):
             lines.append(f"- **{label}:** {'; '.join(items)}")
     return "\n".join(lines)

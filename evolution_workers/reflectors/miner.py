@@ -17,9 +17,9 @@ from ..contracts.replies import (
     Validation,
     WorkflowProposal,
 )
-from ..learning.particulars import masked, names_in_goal
 from ..learning.policy import Failure, Ruling, recovery_position
 from ..learning.shortlist import Shortlist
+from ..learning.task_specific_names import masked, names_in_goal
 from ..learning.terms import terms, words
 from ..learning.tools import actions, role, short_name, tools_used
 from ..safety import mask_values

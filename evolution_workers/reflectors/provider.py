@@ -77,20 +77,6 @@ class Provider(Protocol):
         """Raise a ProviderError if a free request shows a wrong URL, key or model."""
 
 
-def connect(model: str, base_url: str | None, timeout: float, connections: int) -> Provider:
-    """Load the SDK for `openai:NAME` or `anthropic:NAME`. Sends nothing; may be Misconfigured."""
-    kind, _, name = (part.strip() for part in model.partition(":"))
-    if name and kind.lower() == "openai":
-        from .openai_provider import OpenAIProvider
-
-        return OpenAIProvider(name, base_url, timeout, connections)
-    if name and kind.lower() == "anthropic":
-        from .anthropic_provider import AnthropicProvider
-
-        return AnthropicProvider(name, base_url, timeout, connections)
-    raise Misconfigured("Write the model as openai:NAME or anthropic:NAME.")
-
-
 _LANDMARK = re.compile(r'<think(?:ing)?>|</think(?:ing)?>|\{\s*["}]')
 _THOUGHT_END = re.compile(r"</think(?:ing)?>")
 _FRESH_START = re.compile(r"</think(?:ing)?>|^```", re.MULTILINE)

@@ -4,14 +4,13 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from pydantic import BaseModel
 
 from ..client.backend import Who
-from ..client.patience import Unavailable
+from ..client.timeouts import Unavailable
 from ..contracts import limits
 from ..contracts.errors import NotFound
 from ..contracts.outcome import Outcome, parse_outcome
@@ -27,15 +26,16 @@ from ..contracts.serving import (
     RecallRequest,
     ServedLesson,
     SkillSummary,
+    checked,
 )
-from ..fleet import feedback, metrics
-from ..pipeline import activation, recall, upkeep
-from ..pipeline.context import Context
+from ..fleet import metrics
+from ..jobs import upkeep
 from ..reflectors.model import BadReply
 from ..reflectors.provider import ProviderError
+from ..runtime.context import Context
 from ..safety import redact, scrub
 from .auth import AnyCaller, of_all_tenants
-from .bodies import Body, documented, parse
+from .bodies import Body, documented
 from .gateway import Gateway
 
 log = logging.getLogger(__name__)
@@ -104,7 +104,7 @@ _v1 = APIRouter(prefix="/v1", dependencies=[Depends(_place)], responses=_errors(
 
 @contextmanager
 def _missing(text: str) -> Iterator[None]:
-    """The pipeline's own message repeats what was asked for."""
+    """The first message repeats what was asked for."""
     try:
         yield
     except NotFound:
@@ -127,7 +127,7 @@ def publish(caller: AnyCaller, who: Tenant, body: Body, ledger: Ledger) -> Publi
 @_v1.get("/skills")
 def list_skills(who: Tenant, ledger: Ledger) -> list[SkillSummary]:
     """The catalog. Only the agent can tell whether it has what a Skill requires."""
-    return ledger.serve(who, activation.catalog)
+    return ledger.call(ledger.backend.catalog, who)
 
 
 @_v1.post(
@@ -135,10 +135,8 @@ def list_skills(who: Tenant, ledger: Ledger) -> list[SkillSummary]:
 )
 def activate_skill(who: Tenant, body: Body, ledger: Ledger) -> ActivatedSkill:
     """A Skill's document and its Lessons. With a `task_id`, both role and Lessons are frozen."""
-    request = parse(ActivationRequest, body)
-    activation.check_name(request.name)
     with _missing("no Skill of that name is served; GET /v1/skills lists them"):
-        return ledger.serve(who, partial(activation.activate, **vars(request)), request.name)
+        return ledger.call(ledger.backend.activate, who, checked(ActivationRequest, body))
 
 
 @_v1.get("/activations")
@@ -148,27 +146,27 @@ def frozen_lessons(
     ledger: Ledger,
 ) -> list[ServedLesson]:
     """The Lessons that a task's activations were given, for its verifier."""
-    return ledger.ask(who, partial(activation.frozen_lessons, task_id=task_id))
+    return ledger.call(ledger.backend.frozen_lessons, who, task_id)
 
 
 @_v1.post("/recall", responses=_errors(413), openapi_extra=documented(RecallRequest))
 def recall_for_task(who: Tenant, body: Body, ledger: Ledger) -> Recalled:
     """The few Skills and Lessons that fit a task, and nothing if nothing does."""
-    return ledger.serve(who, partial(recall.recall, **vars(parse(RecallRequest, body))))
+    return ledger.call(ledger.backend.recall, who, checked(RecallRequest, body))
 
 
 @_v1.post("/feedback", responses=_errors(404, 409, 413), openapi_extra=documented(FeedbackRequest))
 def give_feedback(who: Tenant, body: Body, ledger: Ledger) -> FeedbackResult:
     """Replace a published task's verdict."""
     with _missing("no task has that id; a retry goes by its root_task_id"):
-        return ledger.ask(who, partial(feedback.give, **vars(parse(FeedbackRequest, body))))
+        return ledger.call(ledger.backend.feedback, who, checked(FeedbackRequest, body))
 
 
 @_v1.post("/drafts", responses=_errors(409, 413), openapi_extra=documented(DraftRequest))
 def draft_skill(who: Tenant, body: Body, ledger: Ledger) -> DraftedSkill:
     """A Skill for one task alone. A new goal costs a model call."""
     try:
-        return ledger.draft(who, parse(DraftRequest, body), _DRAFT_SECONDS)
+        return ledger.draft(who, checked(DraftRequest, body), _DRAFT_SECONDS)
     except (BadReply, ProviderError, Unavailable) as error:
         log.warning("%s", error)  # it may name hosts
         raise HTTPException(503, "no draft was written; the server's log has the cause") from None

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import re
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -15,7 +14,7 @@ from fastapi.responses import JSONResponse
 from pydantic.json_schema import models_json_schema
 
 from ..contracts import limits
-from ..contracts.errors import Conflict, EvolveError, InvalidInput, NotFound
+from ..contracts.errors import EvolveError, http_status
 from ..contracts.settings import Settings
 from . import api
 from .auth import Keys
@@ -26,7 +25,6 @@ from .sites import SameSite
 
 log = logging.getLogger(__name__)
 
-_CODES = {InvalidInput: 422, NotFound: 404, Conflict: 409}
 # The one place where a field's path holds the sender's own words.
 _CRITERION = re.compile(r"(?<=criteria_statuses)\..{0,80}?(?=: Input should)", re.DOTALL)
 
@@ -46,10 +44,10 @@ def create_app(settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        stopped = threading.Event()
-        threading.Thread(target=gateway.empty_spool_until, args=[stopped], daemon=True).start()
+        if settings.enabled:
+            gateway.outbox.resume()
         yield
-        stopped.set()
+        gateway.outbox.close()
 
     app = _App(
         title="Evolution Workers",
@@ -70,9 +68,8 @@ def create_app(settings: Settings) -> FastAPI:
 
 
 async def _expected(_request: Request, error: EvolveError) -> JSONResponse:
-    for kind, code in _CODES.items():
-        if isinstance(error, kind):
-            return JSONResponse({"detail": _CRITERION.sub("", str(error))}, code)
+    if code := http_status(error):
+        return JSONResponse({"detail": _CRITERION.sub("", str(error))}, code)
     log.warning("%s", error)  # it names hosts and paths, which are not the caller's business
     detail = "the ledger cannot be used just now; the server's log has the cause"
     return JSONResponse({"detail": detail}, 503, {"Retry-After": "5"})

@@ -1,17 +1,15 @@
 """Request bodies. FastAPI would read one before it knows the caller, and echo it in errors."""
 
 import asyncio
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from ..contracts import limits
-from ..contracts.errors import InvalidInput, describe
+from ..contracts.errors import InvalidInput
 from .auth import AnyCaller
-
-Shape = TypeVar("Shape", bound=BaseModel)
 
 SCHEMA_REF = "#/components/schemas/{model}"
 _TOO_LARGE = f"the body is larger than {limits.OUTCOME_BYTES} bytes"
@@ -40,13 +38,6 @@ async def _read(request: Request, _caller: AnyCaller) -> bytes:
 
 
 Body = Annotated[bytes, Depends(_read)]
-
-
-def parse(shape: type[Shape], body: bytes) -> Shape:
-    try:
-        return shape.model_validate_json(body)
-    except ValidationError as error:
-        raise InvalidInput(describe(error)) from None
 
 
 def documented(shape: type[BaseModel]) -> dict[str, Any]:

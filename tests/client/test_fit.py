@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evolution_workers.client.patience import Breaker, Unavailable
+from evolution_workers.client.timeouts import Breaker, Unavailable
 from evolution_workers.contracts.errors import NotFound
 from evolution_workers.learning.recall import common_topic, phrase_fit, topic
 

@@ -88,7 +88,7 @@ def test_outcomes_and_verdicts_wait_for_a_server_that_is_down(workspace, port, c
 def test_a_wrong_token_or_address_or_a_frozen_server_loses_nothing(
     workspace, port, connect, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(RemoteBackend, "patience", 0.5)
+    monkeypatch.setattr(RemoteBackend, "timeout", 0.5)
     with serving(workspace, port) as server:
         wrong = [connect(token="wrong"), connect(server_url=f"http://127.0.0.1:{port}/else")]
         for client in (*wrong, connect(server_url="no-scheme")):

@@ -6,8 +6,10 @@ from evolution_workers import Client
 from evolution_workers.client import roles
 from evolution_workers.contracts import ids
 from evolution_workers.contracts.records import Lesson
+from evolution_workers.evidence import lessons
 from evolution_workers.ledger import tables
-from evolution_workers.pipeline import catalog, lessons, recall
+from evolution_workers.serving import recall
+from evolution_workers.skills import catalog
 from tests.support.outcomes import REFUND, failure, failures, success, successes
 from tests.support.servers import PostgresServer
 

@@ -5,10 +5,11 @@ from collections import Counter
 import pytest
 
 from evolution_workers.contracts.errors import LedgerUnavailable
-from evolution_workers.pipeline import overview, review
-from evolution_workers.pipeline.effect import CAVEAT
 from evolution_workers.server.console import charts
 from evolution_workers.server.console.formatting import diff_lines, prose
+from evolution_workers.views import overview
+from evolution_workers.views.effect import CAVEAT
+from evolution_workers.views.review import text_diff
 from tests.support.outcomes import failure, failures, successes
 
 MARKUP = '"><marquee>'
@@ -144,7 +145,7 @@ def test_a_diffs_line_numbers_point_into_both_texts():
     rng = random.Random(5)
     for _ in range(200):
         texts = [rng.choices(["a", "-- b", "++ c", "@@ -1 +1 @@"], k=12) for _ in range(2)]
-        diff = review.text_diff(*("\n".join(text).encode() for text in texts), "old", "new")
+        diff = text_diff(*("\n".join(text).encode() for text in texts), "old", "new")
         for line in diff_lines(diff):
             for text, number in zip(texts, (line.old, line.new), strict=True):
                 assert number is None or text[number - 1] == line.text

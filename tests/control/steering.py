@@ -10,7 +10,7 @@ from evolution_workers.cli import main
 from evolution_workers.contracts.records import Draft
 from evolution_workers.ledger import tables
 from evolution_workers.ledger.store import metadata
-from evolution_workers.pipeline import review
+from evolution_workers.views.review import queue as review_queue
 from tests.support.outcomes import successes
 
 EXCHANGE = ("get_order", "check_stock", "exchange_item")
@@ -34,7 +34,7 @@ def exchanges(count, start=100, **fields):
 
 def waiting(workspace):
     with workspace.context() as context, context.ledger.read() as db:
-        return review.queue(db)
+        return review_queue(db)
 
 
 def add_draft(workspace, text, task, tenant="", app="", user=""):

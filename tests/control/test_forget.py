@@ -6,7 +6,7 @@ from evolution_workers import Client
 from evolution_workers.contracts.tenants import tenant_of
 from evolution_workers.fleet import hook, stream
 from evolution_workers.fleet.spool import Spool
-from evolution_workers.pipeline import catalog
+from evolution_workers.skills import catalog
 from tests.control.steering import EXCHANGE, add_draft, evolve, exchanges, traces_of, waiting
 from tests.support.fleet import Fleet
 from tests.support.outcomes import (

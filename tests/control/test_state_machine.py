@@ -11,10 +11,12 @@ import pytest
 from evolution_workers.contracts import ids
 from evolution_workers.contracts.errors import Conflict, NotFound
 from evolution_workers.contracts.records import Section
+from evolution_workers.control import review, undo
 from evolution_workers.ledger import tables
 from evolution_workers.library import files
 from evolution_workers.library.block import read_block, with_block
-from evolution_workers.pipeline import catalog, publishing, review, revisions, submission, undo
+from evolution_workers.skills import catalog, publishing, revisions, submission
+from evolution_workers.views.review import queue as review_queue
 from tests.control.steering import files_under
 from tests.support.workspace import HANDWRITTEN
 
@@ -59,7 +61,7 @@ class Machine:
 
     def approve(self, approved=True):
         with self.context.ledger.read() as db:
-            queue = review.queue(db)
+            queue = review_queue(db)
         for held in queue:
             review.decide(self.context, held.id, approved, "ada")
 

@@ -5,9 +5,11 @@ import pytest
 
 from benchmarks.rollback import rolled_back_at
 from evolution_workers.contracts.ids import digest
+from evolution_workers.control import undo
 from evolution_workers.learning.effect import Record, canary_verdict, rate_interval
-from evolution_workers.pipeline import effect, revisions, undo
-from evolution_workers.pipeline.activation import activate
+from evolution_workers.serving.activation import activate
+from evolution_workers.skills import revisions
+from evolution_workers.views import effect
 from tests.support.outcomes import call, failure, failures, outcome, success, successes
 
 

@@ -8,7 +8,8 @@ import pytest
 from evolution_workers.contracts.errors import Conflict, InvalidInput
 from evolution_workers.ledger import tables
 from evolution_workers.library import export as mirroring
-from evolution_workers.pipeline import catalog, exports
+from evolution_workers.serving import exports
+from evolution_workers.skills import catalog
 from tests.support.outcomes import failures, successes
 
 WARNING = "exceeds the refundable balance"

@@ -9,7 +9,7 @@ from tests.support.outcomes import successes
 DIES_AFTER_WRITING = """
 import os, signal
 from evolution_workers.cli.main import main
-from evolution_workers.pipeline import publishing
+from evolution_workers.skills import publishing
 publishing._check_reload = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 main()
 """

@@ -1,9 +1,10 @@
 import json
 import time
 
+from evolution_workers.evidence import triage
 from evolution_workers.fleet.intake import Receiver
+from evolution_workers.jobs import dispatch
 from evolution_workers.ledger import budget
-from evolution_workers.pipeline import scheduling
 from evolution_workers.reflectors.provider import Outage
 from tests.support.fleet import NOTHING, Gate, unrelated, word
 from tests.support.model_server import Fault
@@ -107,9 +108,9 @@ def test_a_provider_that_keeps_failing_gets_a_few_probes_until_it_answers(worksp
         Receiver(context).receive([("test", json.dumps(o).encode()) for o in unrelated(20)])
 
         def sent():
-            return len(scheduling.next_messages(context, ["reflection"], 8, in_phases=False))
+            return len(dispatch.next_messages(context, ["reflection"], triage, 8, in_phases=False))
 
-        context.trouble = Outage("down"), time.time() - scheduling.OUTAGE_SECONDS - 1
-        assert (sent(), sent()) == (scheduling.PROBES, 0)
+        context.trouble = Outage("down"), time.time() - dispatch.OUTAGE_SECONDS - 1
+        assert (sent(), sent()) == (dispatch.PROBES, 0)
         context.trouble = None
-        assert sent() == 8 - scheduling.PROBES
+        assert sent() == 8 - dispatch.PROBES

@@ -11,11 +11,14 @@ import pytest
 from evolution_workers.contracts.errors import InvalidInput, SettingsError
 from evolution_workers.contracts.ids import digest
 from evolution_workers.contracts.outcome import parse_outcome
+from evolution_workers.control import review, undo
+from evolution_workers.evaluation.evaluators import Evaluator, EvaluatorError
+from evolution_workers.evidence import triage
 from evolution_workers.fleet import local_run
+from evolution_workers.jobs import dispatch, failures
 from evolution_workers.ledger import jobs, tables
-from evolution_workers.pipeline import activation, evaluation, failures, review, undo
-from evolution_workers.pipeline.cases import cases_of
-from evolution_workers.pipeline.evaluators import Evaluator, EvaluatorError
+from evolution_workers.serving import activation
+from evolution_workers.skills.cases import cases_of
 from tests.support.outcomes import failure, success, successes
 from tests.support.workspace import Workspace
 
@@ -167,14 +170,6 @@ def test_a_canary_wins_only_while_its_pass_holds(bench, later, fate):
     assert bench.workspace.rows("revisions", number=1)[0].status == fate
 
 
-def test_an_evaluation_is_claimed_after_the_other_jobs_of_its_message(workspace):
-    with workspace.context() as context:
-        with context.ledger.write() as db:
-            for step in ("evaluate", "publish", "watch"):
-                jobs.enqueue(db, "", step, "x")
-        assert evaluation.quick_and_slow(context, [1, 2, 3]) == [[2, 3], [1]]
-
-
 @pytest.mark.parametrize(
     "line", ['{"id": "a"}', '{"input": 1}', '{"id": "b", "split": "test"}', '{"id": ', "7"]
 )
@@ -231,3 +226,12 @@ def test_long_evaluations_leave_room_for_other_skills(bench):
 def test_an_approved_canary_goes_live_only_while_its_pass_holds(bench, later, status):
     canary = propose(bench.cases(HELPED), canary_share=0.5)
     assert approve(bench.cases(later).workspace, canary) == status
+
+
+def test_an_evaluation_shares_no_message_with_another_step(workspace):
+    with workspace.set(model="openai:m").context() as context:
+        with context.ledger.write() as db:
+            for step, subject in (("publish", "a"), ("evaluate", "a"), ("publish", "b")):
+                jobs.enqueue(db, "", step, subject)
+        sent = dispatch.next_messages(context, ["promotion"], triage, 8, in_phases=False)
+    assert [[job.step for job in jobs] for jobs in sent] == [["publish", "publish"], ["evaluate"]]

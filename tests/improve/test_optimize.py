@@ -6,9 +6,10 @@ import pytest
 
 from evolution_workers.contracts.cases import SPLITS, Case
 from evolution_workers.contracts.errors import InvalidInput, SettingsError
+from evolution_workers.control import review
+from evolution_workers.evaluation import optimization
 from evolution_workers.learning.comparison import split
 from evolution_workers.library.block import with_block
-from evolution_workers.pipeline import optimization, review
 from tests.support.model_server import Fault
 from tests.support.outcomes import STEPS, shown, successes
 

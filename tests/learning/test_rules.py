@@ -6,9 +6,9 @@ from evolution_workers.contracts.outcome import parse_outcome
 from evolution_workers.learning.consensus import PROPOSAL_LISTS, Success, agree, same_substance
 from evolution_workers.learning.matching import Workflow, same_workflow
 from evolution_workers.learning.outages import is_outage
-from evolution_workers.learning.particulars import key_without, names_in
 from evolution_workers.learning.policy import rule
 from evolution_workers.learning.repeats import topic_and_kind
+from evolution_workers.learning.task_specific_names import key_without, names_in
 from evolution_workers.learning.thresholds import passed_milestone
 from tests.support.outcomes import call, failure, outcome, success
 

@@ -5,7 +5,7 @@ import pytest
 
 from evolution_workers.contracts.work import Call
 from evolution_workers.ledger import budget, journal, tables
-from evolution_workers.pipeline import status
+from evolution_workers.views import counts
 
 NOON = 20_000 * journal.DAY + journal.DAY / 2
 
@@ -94,7 +94,7 @@ def test_a_refund_returns_the_call_to_its_run_and_to_its_own_day(any_workspace, 
         with context.ledger.write() as db:
             budget.refund(db, unused)
             budget.record_usage(db, kept.call, 70, 30)
-            assert status.totals(db, "calls").total() == tables.calls.count(db) == 1
+            assert counts.totals(db, "calls").total() == tables.calls.count(db) == 1
         assert allowance(context, run).left == 2
         clock.now = NOON
         assert allowance(context, run).left == 1

@@ -2,7 +2,7 @@ import json
 import threading
 
 from evolution_workers.fleet import doctor
-from evolution_workers.pipeline import upkeep
+from evolution_workers.jobs import upkeep
 from tests.support.model_server import Fault
 from tests.support.outcomes import successes
 from tests.support.servers import free_port

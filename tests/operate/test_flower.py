@@ -6,8 +6,9 @@ import socket
 from playwright.sync_api import expect, sync_playwright
 
 from evolution_workers.contracts.work import QUEUES
-from tests.support.outcomes import failures
+from tests.support.outcomes import failure, failures
 
+STEPS = ("reflect", "synthesize", "publish")
 QUIET = [
     "--disable-background-networking",
     "--no-proxy-server",
@@ -44,14 +45,18 @@ def test_flower_shows_workers_and_tasks_but_no_text_or_password(
         for outcome in failures(3, goal="Refund the marmalade order", skill="refund-order"):
             guarded_redis.xadd("evolve:outcomes", {"outcome": json.dumps(outcome)})
         until(lambda: workspace.lessons() and not workspace.status()["pending"])
+        model.respond = lambda request: "The marmalade is no JSON"
+        spoiled = failure("spoiled", "the jar is cracked", goal="Pack the marmalade")
+        guarded_redis.xadd("evolve:outcomes", {"outcome": json.dumps(spoiled)})
+        until(lambda: workspace.status()["failed"])
         page.reload()
         expect(row).to_contain_text("Online")
         page.screenshot(path=tmp_path / "workers.png")
         seen, links = [page.content()], _links(page, "/worker/")
         page.goto(url + "/tasks")
-        for queue in QUEUES:
-            row = page.get_by_role("row").filter(has_text=f"evolve.{queue}").first
-            expect(row).to_contain_text("SUCCESS", ignore_case=True, timeout=30_000)
+        for step, state in (("reflect", "FAILURE"), *((step, "SUCCESS") for step in STEPS)):
+            rows = page.get_by_role("row").filter(has_text=f"evolve.{step}")
+            expect(rows.filter(has_text=state).first).to_be_visible(timeout=30_000)
         page.screenshot(path=tmp_path / "tasks.png")
         seen.append(page.content())
         others = ("/api/workers?refresh=1", "/api/tasks", "/broker", "/metrics")
@@ -65,7 +70,8 @@ def test_flower_shows_workers_and_tasks_but_no_text_or_password(
 
     everything = "".join(seen) + flower.stderr
     assert "broker_url" in everything, "the workers' configuration was among the pages"
-    for private in ("marmalade", "refundable", guarded_redis.password, password, key):
+    assert "BadReply; see `evolve jobs`" in everything
+    for private in ("cracked", "marmalade", "refundable", guarded_redis.password, password, key):
         assert private not in everything
     assert flower.stop() == 0
 

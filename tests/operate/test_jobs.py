@@ -4,8 +4,8 @@ import pytest
 
 from evolution_workers.contracts.errors import Conflict, NotFound
 from evolution_workers.fleet.intake import Receiver
+from evolution_workers.jobs import failures
 from evolution_workers.ledger import jobs, tables
-from evolution_workers.pipeline import failures
 from tests.support.outcomes import failure, sensible
 
 

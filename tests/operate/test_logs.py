@@ -4,7 +4,7 @@ import logging
 import pytest
 
 from evolution_workers.fleet.logs import JsonLines, address_of
-from evolution_workers.pipeline.decisions import Decisions
+from evolution_workers.views.decisions import Decisions
 from tests.support.outcomes import failures, successes
 
 GOAL = "Refund the marmalade order"
@@ -17,7 +17,7 @@ def formatted(name, message, *values, error=None):
 
 def test_no_exception_message_or_password_reaches_a_line():
     error, password = ValueError(GOAL), "plum" + "tree"
-    report = {"name": "evolve.reflection", "exc": repr(error)}
+    report = {"name": "evolve.reflect", "exc": repr(error)}
     lines = [
         formatted("evolution_workers.x", "failed: %s", error, error=error),
         formatted("celery.app.trace", "Task %(name)s raised: %(exc)s", report, error=error),
@@ -26,7 +26,7 @@ def test_no_exception_message_or_password_reaches_a_line():
     ]
     assert [json.loads(line)["message"] for line in lines] == [
         "failed: ValueError",
-        "Task evolve.reflection raised: ...",
+        "Task evolve.reflect raised: ...",
         "lost [url]",
         "ValueError",
     ]

@@ -5,8 +5,9 @@ import time
 
 from evolution_workers.fleet.embedded import embedded_worker
 from evolution_workers.fleet.intake import Receiver
+from evolution_workers.jobs import spending
 from evolution_workers.ledger import jobs, tables
-from evolution_workers.pipeline import spending, status
+from evolution_workers.views import status
 from tests.support.outcomes import failures
 
 

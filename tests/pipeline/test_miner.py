@@ -1,4 +1,4 @@
-from evolution_workers.pipeline import lessons
+from evolution_workers.evidence import lessons
 from tests.support.outcomes import call, failure, failures, outcome, success, successes
 
 

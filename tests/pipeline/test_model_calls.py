@@ -4,8 +4,8 @@ import time
 import pytest
 
 from evolution_workers.contracts.outcome import parse_outcome
+from evolution_workers.evidence import triage
 from evolution_workers.fleet import local_run
-from evolution_workers.pipeline import triage
 from evolution_workers.reflectors.provider import Misconfigured
 from tests.support.model_server import DROP, Fault, Truncated
 from tests.support.outcomes import (

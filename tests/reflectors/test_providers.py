@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evolution_workers.reflectors.connecting import connect
 from evolution_workers.reflectors.provider import (
     Adapted,
     Completion,
@@ -23,7 +24,6 @@ from evolution_workers.reflectors.provider import (
     Request,
     Throttled,
     Unreachable,
-    connect,
     extract_json,
 )
 from tests.support.model_server import DROP, Fault, ModelServer, Truncated

@@ -11,8 +11,8 @@ from contextlib import suppress
 from evolution_workers.contracts.errors import LedgerUnavailable
 from evolution_workers.fleet import intake, stream
 from evolution_workers.ledger import tables
-from evolution_workers.pipeline import status
-from evolution_workers.pipeline.context import Context
+from evolution_workers.runtime.context import Context
+from evolution_workers.views import status
 from tests.support.outcomes import success
 
 PATIENCE_SECONDS = 60

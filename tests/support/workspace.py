@@ -9,10 +9,12 @@ from pathlib import Path
 
 from evolution_workers.contracts.outcome import parse_outcome
 from evolution_workers.contracts.settings import load_settings
+from evolution_workers.evidence import intake
 from evolution_workers.fleet import local_run
+from evolution_workers.jobs import upkeep
 from evolution_workers.ledger import tables
-from evolution_workers.pipeline import listings, status, upkeep
-from evolution_workers.pipeline.context import Context
+from evolution_workers.runtime.context import Context
+from evolution_workers.views import listings, status
 
 EVOLVE = str(Path(sys.executable).with_name("evolve"))
 HANDWRITTEN = (
@@ -49,7 +51,7 @@ class Workspace:
             run = upkeep.begin_local_run(context)
             counts = local_run.take_in(context, map(parse_outcome, flat))
             if revisit:
-                upkeep.revisit(context, run.id)
+                intake.revisit(context, run.id)
             self.trouble = local_run.work(context)
         return counts
 

@@ -1,4 +1,4 @@
-"""What the forms do. Each calls the pipeline, then says what happened on the next page."""
+"""What the forms do. Each calls `control`, then says what happened on the next page."""
 
 import logging
 from collections.abc import Callable
@@ -8,13 +8,15 @@ from fastapi import APIRouter, Depends, Form
 from fastapi.responses import Response
 
 from ...client.backend import Who
-from ...client.patience import REFUSALS
+from ...client.timeouts import REFUSALS
 from ...contracts.errors import EvolveError
 from ...contracts.records import Revision
-from ...pipeline import catalog, exports, listings, review, revisions, undo
-from ...pipeline.context import Context
+from ...control import review, signatures, undo
+from ...runtime.context import Context
+from ...serving import exports
+from ...skills import revisions
 from .formatting import sentence, words
-from .visits import InTenant, own_form
+from .request_context import InTenant, own_form
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ class Signed:
         reviewer: Annotated[str, Form()],
         comment: Annotated[str, Form()] = "",
     ) -> None:
-        self.visit, self.reviewer = visit, listings.actor(reviewer)
+        self.visit, self.reviewer = visit, signatures.actor(reviewer)
         self.comment = comment.replace("\r\n", "\n").strip()
 
     def act(self, action: Callable[[Context, str], str], *page: str) -> Response:
@@ -50,15 +52,13 @@ Signature = Annotated[Signed, Depends()]
 
 
 def _finish(context: Context) -> str:
-    with context.ledger.read() as db:
-        if not catalog.owns_disk(db, context.settings):
-            return " A promotion worker will write the files."
     try:
-        exports.refresh(context)
+        return (
+            "" if exports.refresh_if_here(context) else " A promotion worker will write the files."
+        )
     except (EvolveError, OSError) as error:
         log.warning("%s", error)
         return " The exports could not be brought in step; the server's log has the cause."
-    return ""
 
 
 @router.post("/review/{key}/{decision}")

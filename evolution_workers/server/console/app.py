@@ -9,12 +9,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import RedirectResponse, Response
 from starlette.exceptions import HTTPException
 
-from ...client.patience import explain
-from ...contracts.errors import Conflict, EvolveError, InvalidInput, NotFound
+from ...client.timeouts import explain
+from ...contracts.errors import EvolveError, http_status
 from . import actions, pages, signing
 from .formatting import sentence
+from .request_context import ROOT, Elsewhere, Visit
 from .sessions import Sessions
-from .visits import ROOT, Elsewhere, Visit
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,6 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _STATIC = {"console.css": "text/css", "icon.svg": "image/svg+xml"}
-_CODES = {NotFound: 404, Conflict: 409, InvalidInput: 422}
 
 
 def mount_console(server: FastAPI) -> None:
@@ -95,9 +94,8 @@ def _diagnosis(error: Exception) -> tuple[int, str]:
         )
     if isinstance(error, RequestValidationError):
         return 422, "; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors())
-    for kind, code in _CODES.items():
-        if isinstance(error, kind):
-            return code, str(error)
+    if code := http_status(error):
+        return code, str(error)
     log.warning("%s", explain(error))  # it may name hosts and paths
     return 503, (
         "the ledger or the Skills' files cannot be used just now; the server's log has the cause. "

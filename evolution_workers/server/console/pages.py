@@ -1,4 +1,4 @@
-"""The pages. Each asks the pipeline and fills a template."""
+"""The pages. Each asks a view and fills a template."""
 
 from typing import Annotated, Any, Literal
 
@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query
 from fastapi.responses import Response
 from sqlalchemy import Connection
 
-from ...pipeline import effect, overview, review, undo
-from .visits import Elsewhere, InTenant, SignedIn
+from ...views import effect, overview, review
+from .request_context import Elsewhere, InTenant, SignedIn
 
 router = APIRouter()
 
@@ -39,7 +39,7 @@ def queue(visit: InTenant, page: Number = 1) -> Response:
 @router.get("/review/{key}")
 def held(visit: InTenant, key: str) -> Response:
     def load(db: Connection, tenant: str) -> Values:
-        item = review.describe(db, review.find(db, key, tenant))
+        item = review.held(db, key, tenant)
         return {"page": overview.Page([item], 1, False)}
 
     return visit.show("review", load, disk=True)
@@ -70,8 +70,8 @@ def history(
         numbers = [revision.number for revision in shown.items if revision.number]
         return found | {
             "page": shown,
-            "diffs": {number: undo.diff(db, tenant, name, None, number) for number in numbers},
-            "compared": None if None in (old, new) else undo.diff(db, tenant, name, old, new),
+            "diffs": {number: review.diff(db, tenant, name, None, number) for number in numbers},
+            "compared": None if None in (old, new) else review.diff(db, tenant, name, old, new),
             "old": old,
             "new": new,
         }

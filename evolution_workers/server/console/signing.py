@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Form
 from fastapi.responses import RedirectResponse, Response
 
-from ...pipeline import listings
+from ...control import signatures
+from .request_context import ROOT, Anyone, own_form
 from .sessions import LIFETIME_SECONDS, Session, new_key
-from .visits import ROOT, Anyone, own_form
 
 router = APIRouter()
 
@@ -30,7 +30,7 @@ def sign_in(visit: Anyone, token: Field = "", reviewer: Field = "", then: str = 
         refusal = {"then": then, "notice": ("bad", "That is not a reviewer's token.")}
         return visit.render("sign_in", refusal, 403)
     key, response = new_key(), _onward(then)
-    visit.sessions.keep(key, Session(caller, reviewer.strip() and listings.actor(reviewer)))
+    visit.sessions.keep(key, Session(caller, reviewer.strip() and signatures.actor(reviewer)))
     visit.set_cookie(response, "session", key, LIFETIME_SECONDS)
     return response
 

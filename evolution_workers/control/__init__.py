@@ -1,0 +1,1 @@
+"""What people do to what was learned: review, roll back, forget and expire."""

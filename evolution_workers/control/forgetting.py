@@ -1,0 +1,186 @@
+"""Erases a task, a user or a tenant, and withdraws whatever rested on it."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from ..contracts.errors import Conflict, InvalidInput
+from ..contracts.outcome import Outcome
+from ..contracts.records import Episode
+from ..contracts.settings import Settings
+from ..contracts.tenants import SEPARATOR, SHARED, label
+from ..contracts.work import Flag
+from ..evidence import intake
+from ..ledger import journal, tables
+from ..runtime.context import Context
+from ..runtime.knowledge import EPOCH
+from ..serving import exports
+from ..skills import catalog, publishing
+from . import erasing, signatures, unlearning
+
+_AT_ONCE = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """Whose data: identifiers as `safe_id` gives them. All that are given must match."""
+
+    task: str | None = None
+    source: str | None = None
+    app: str | None = None
+    user: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.task or self.app or self.user):
+            raise InvalidInput("name a task, a user or an app")
+
+    @property
+    def name(self) -> str:
+        """Its most particular identifier."""
+        return self.task or self.user or self.app or ""
+
+    def owns(self, outcome: Outcome) -> bool:
+        whose = (outcome.source, outcome.app, outcome.user)
+        return self.matches(outcome.task_id, *whose) or self.matches(outcome.root, *whose)
+
+    def matches(self, *given: str | None) -> bool:
+        """A task, a source, an app and a user."""
+        own = (self.task, self.source, self.app, self.user)
+        return all(ours in (None, theirs) for ours, theirs in zip(own, given, strict=True))
+
+    def conditions(self) -> list[sa.ColumnElement[bool]]:
+        episode = tables.episodes.c
+        own = [episode[n] == v for n in ("source", "app", "user") if (v := getattr(self, n))]
+        if self.task:
+            own.append((episode.task == self.task) | (episode.id == self.task))
+        return [episode.status != "forgotten", *own]
+
+
+def count(db: Connection, subject: Subject) -> int:
+    return tables.episodes.count(db, *subject.conditions())
+
+
+def tasks(db: Connection, subject: Subject) -> set[str]:
+    return set(db.scalars(sa.select(tables.episodes.c.task).where(*subject.conditions())))
+
+
+def check(db: Connection, settings: Settings, subject: Subject) -> None:
+    """Raises, before anything is erased, if too much or too little would be."""
+    if not catalog.owns_disk(db, settings) and catalog.has_disk(db):
+        raise Conflict("the Skills' files must change too; run this where promotion workers run")
+    if subject.task:
+        found = tables.episodes.all(db, tables.episodes.select(*subject.conditions()).limit(5))
+        if len(found) > 1:
+            each = (
+                f"{e.id} ({' '.join(filter(None, (e.source, label(e.tenant))))})" for e in found
+            )
+            raise Conflict(
+                f"several tasks have the id {subject.task}; add --source, --app or --user, "
+                f"or give one of these: {', '.join(each)}"
+            )
+
+
+def bar(context: Context, unread: Sequence[Outcome]) -> None:
+    """Keep outcomes that have not reached the ledger from ever doing so."""
+    episodes = {(e := intake.prepare(context.settings, o).episode).id: e for o in unread}
+    for episode in episodes.values():
+        with context.ledger.write() as db:
+            if not tables.episodes.get(db, episode.id):
+                tables.episodes.add(db, episode)
+                _leave_tombstones(db, [episode.id])
+
+
+def forget(context: Context, subject: Subject, actor: str) -> int:
+    """Returns how many episodes were erased. After a crash, call it again."""
+    settings, erased = context.settings, 0
+    with context.ledger.read() as db:
+        check(db, settings, subject)
+    publishing.flush(context)
+    catalog.scan(context)
+    query = tables.episodes.select(*subject.conditions()).limit(_AT_ONCE)
+    while True:
+        with context.ledger.write(durable=True) as db:
+            if found := tables.episodes.all(db, query):
+                _erase(db, settings, found)
+        if not found:
+            break
+        erased += len(found)
+    with context.ledger.write(durable=True) as db:
+        for tenant in _tenants(db):
+            if _is_theirs(subject, tenant):
+                erasing.erase_tenant(db, settings, tenant)
+        _erase_drafts(db, subject)
+        _erase_mentions(db, subject)
+        detail = f"{erased} episodes"
+        journal.record(db, "", "forgotten", "retention", detail, signatures.actor(actor))
+        tables.flags.put(db, Flag(id=EPOCH, value=time.time()))
+    publishing.flush(context)
+    for export, _ in exports.listing(settings):
+        if _is_theirs(subject, export.tenant):
+            exports.stop(settings, settings.workspace / export.folder, remove=True)
+    exports.refresh(context)
+    context.ledger.compact()
+    return erased
+
+
+def _erase(db: Connection, settings: Settings, episodes: Sequence[Episode]) -> None:
+    keys = [episode.id for episode in episodes]
+    tables.jobs.delete(db, tables.jobs.c.subject.in_(keys))
+    unlearning.unlearn(db, settings, episodes)
+    _uncount(db, episodes)
+    _leave_tombstones(db, keys)
+    draft = tables.drafts.c
+    tasks = [(episode.tenant, episode.task) for episode in episodes]
+    tables.drafts.delete(db, sa.tuple_(draft.tenant, draft.task).in_(tasks), draft.user == "")
+    tables.servings.delete(db, tables.servings.c.episode.in_(keys))
+    tables.events.delete(db, tables.events.c.subject.in_(keys))
+    tables.flags.put(db, Flag(id=EPOCH, value=time.time()))
+
+
+def _uncount(db: Connection, episodes: Sequence[Episode]) -> None:
+    """A tool that only they used leaves the reports."""
+    tallies = journal.Tallies()
+    for episode in episodes:
+        when = episode.tenant, journal.day_of(episode.completed_at)
+        tallies["outcomes", *when, episode.classed] -= 1
+        for item in Outcome.model_validate_json(episode.body).lineage if episode.body else ():
+            tallies["tool_calls", *when, item.action_semantics] -= 1
+            tallies["tool_errors", *when, item.action_semantics] -= item.errored
+    journal.add_tallies(db, tallies)
+    tally = tables.tallies.c
+    tables.tallies.delete(db, tally.name.in_(("tool_calls", "tool_errors")), tally.count <= 0)
+
+
+def _leave_tombstones(db: Connection, keys: Sequence[str]) -> None:
+    """The id is a hash. It stays, so that reading the same file again brings nothing back."""
+    texts = ("tenant", "source", "task", "family", "app", "user", "note", "skill", "skill_digest")
+    blank = dict.fromkeys(texts, "") | dict.fromkeys(("body", "reflector", "succeeded"))
+    theirs = tables.episodes.table.update().where(tables.episodes.c.id.in_(keys))
+    db.execute(theirs.values(**blank, status="forgotten", digests=[]))
+
+
+def _erase_drafts(db: Connection, subject: Subject) -> None:
+    given = {name: getattr(subject, name) for name in ("task", "app", "user")}
+    tables.drafts.delete(db, *(tables.drafts.c[name] == v for name, v in given.items() if v))
+
+
+def _erase_mentions(db: Connection, subject: Subject) -> None:
+    """Where the producer's own words were kept, and it is not known whose they are."""
+    tables.rejects.delete(db, tables.rejects.c.excerpt.contains(subject.name, autoescape=True))
+    run = tables.runs.c
+    named = (run.kind == "named", run.name.contains(subject.name, autoescape=True))
+    db.execute(tables.runs.table.update().where(*named).values(name=run.id))
+
+
+def _tenants(db: Connection) -> set[str]:
+    stores = (tables.tallies, tables.skills, tables.activations, tables.runs, tables.drafts)
+    return {tenant for s in stores for tenant in db.scalars(sa.select(s.c.tenant).distinct())}
+
+
+def _is_theirs(subject: Subject, tenant: str) -> bool:
+    """Whether the whole tenant is the subject's alone."""
+    app, _, user = tenant.partition(SEPARATOR)
+    return tenant not in ("", SHARED) and subject.matches(None, None, app, user)

@@ -1,0 +1,64 @@
+"""Old episodes lose their text. Their votes stay, and so does the protection against replay."""
+
+import time
+from typing import Any
+
+import sqlalchemy as sa
+
+from ..contracts.errors import SettingsError
+from ..ledger import journal, tables
+from ..ledger.store import Store
+from ..runtime.context import Context
+
+_AT_ONCE = 2_000
+
+_episode = tables.episodes.c
+_OLD = (
+    sa.select(_episode.id)
+    .where(_episode.body.is_not(None), _episode.received_at < sa.bindparam("before"))
+    .where(_episode.status != "pending")
+    .limit(_AT_ONCE)
+)
+
+
+def expire(context: Context, days: float | None = None) -> int:
+    """By default after `retention_days`, where 0 keeps them for ever. Returns how many."""
+    if days is None and not (days := context.settings.retention_days):
+        return 0
+    if not days >= 0:
+        raise SettingsError("the number of days must be 0 or more")
+    before, count = time.time() - days * journal.DAY, 0
+    _expire_records(context, before)
+    # A run expires after its worker has stopped; only a stop that comes meanwhile cuts it short.
+    stopped = context.stopping.is_set()
+    while stopped or not context.stopping.is_set():
+        with context.ledger.read() as db:
+            old = db.scalars(_OLD, {"before": before}).all()
+        if not old:
+            break
+        with context.ledger.write() as db:
+            still = (
+                _episode.id.in_(old),
+                _episode.status != "pending",
+                _episode.received_at < before,
+            )
+            emptied = tables.episodes.table.update().where(*still).values(body=None, note="")
+            count += db.execute(emptied).rowcount
+    if count:
+        with context.ledger.write() as db:
+            journal.record(db, "", "episodes_expired", "retention", f"{count} episodes")
+    return count
+
+
+def _expire_records(context: Context, before: float) -> None:
+    # The last day's calls still count towards the rate limits.
+    old: list[tuple[Store[Any], sa.ColumnElement[bool]]] = [
+        (tables.calls, tables.calls.c.at < min(before, time.time() - journal.DAY)),
+        (tables.rejects, tables.rejects.c.at < before),
+        (tables.drafts, tables.drafts.c.created_at < before),
+    ]
+    with context.ledger.read() as db:
+        old = [(store, due) for store, due in old if db.scalar(sa.select(sa.exists().where(due)))]
+    for store, due in old:
+        with context.ledger.write() as db:
+            store.delete(db, due)

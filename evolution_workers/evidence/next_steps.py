@@ -1,0 +1,71 @@
+"""Which step follows which. Only here are steps queued, but for reflection, which intake queues.
+
+votes ─▶ synthesize ─▶ (Lesson) ─▶ publish, promote
+      ├▶ promote ─▶ (revision) ─▶ evaluate, notify, publish ─▶ (outcomes) ─▶ watch
+      └▶ retract
+"""
+
+from sqlalchemy import Connection
+
+from ..contracts import ids
+from ..contracts.records import Candidate, Cluster, Lesson, Revision, Skill
+from ..contracts.settings import Settings
+from ..contracts.tenants import SHARED
+from ..learning.thresholds import is_ripe
+from ..ledger import jobs, tables
+
+
+def after_votes(
+    db: Connection, settings: Settings, target: Cluster | Candidate, run: str = ""
+) -> None:
+    """A ripe cluster is written up as a Lesson, and a ripe candidate as a revision."""
+    if is_ripe(target, settings):
+        is_cluster = isinstance(target, Cluster)
+        jobs.enqueue(db, target.tenant, "synthesize" if is_cluster else "promote", target.id, run)
+
+
+def after_evidence_lost(db: Connection, candidate: Candidate) -> None:
+    jobs.enqueue(db, candidate.tenant, "retract", candidate.id)
+
+
+def after_skill_changed(db: Connection, tenant: str, name: str) -> None:
+    """Its SKILL.md and references/LESSONS.md are written again."""
+    if name:
+        jobs.enqueue(db, tenant, "publish", ids.skill_id(tenant, name))
+
+
+def after_lesson_changed(db: Connection, lesson: Lesson) -> None:
+    """Its workflow's candidate may now be blocked, or freed, or carry a stale pitfall."""
+    tenant, skill = lesson.tenant, lesson.skill
+    after_skill_changed(db, tenant, skill)
+    unbound = tables.candidates.get(db, ids.candidate_id(tenant, "", lesson.workflow_key))
+    bound = tables.candidates.where(db, tenant=tenant, skill=skill) if skill else []
+    for candidate in filter(None, (unbound, *bound)):
+        if candidate.status != "collecting":
+            jobs.enqueue(db, tenant, "promote", candidate.id)
+
+
+def after_obstacle_cleared(db: Connection, tenant: str, name: str) -> None:
+    """The Skill's held and blocked candidates are tried again; of a shared Skill, everyone's."""
+    owner = {} if tenant == SHARED else {"tenant": tenant}
+    for candidate in tables.candidates.where(db, **owner, skill=name):
+        if candidate.status in ("held", "blocked") and candidate.fresh:
+            jobs.enqueue(db, candidate.tenant, "promote", candidate.id)
+
+
+def after_evaluation_lapsed(db: Connection, revision: Revision) -> None:
+    jobs.enqueue(db, revision.tenant, "evaluate", revision.id)
+    job = tables.jobs.c
+    own = (job.subject == revision.id, job.step == "evaluate")
+    jobs.restart(db, *own, job.state == "failed", run="")
+
+
+def after_held(db: Connection, settings: Settings, held: Revision | Lesson) -> None:
+    if settings.webhook_url:
+        jobs.enqueue(db, held.tenant, "notify", held.id)
+
+
+def after_use(db: Connection, skill: Skill, failed: bool) -> None:
+    """Only a failure can show harm, but a success can decide a canary."""
+    if skill.canary or (skill.live and failed):
+        jobs.enqueue(db, skill.tenant, "watch", skill.id)

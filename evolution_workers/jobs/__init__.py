@@ -1,0 +1,1 @@
+"""The job queue: dispatch, leases, retries, sweeping and paid model calls. It holds no rule."""

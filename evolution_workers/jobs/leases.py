@@ -1,0 +1,159 @@
+"""Claims jobs under a lease, and stores what was done with them only while it holds."""
+
+import logging
+import random
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+
+import tenacity
+from sqlalchemy import Connection
+
+from ..contracts.errors import Conflict, EvolveError, LedgerUnavailable
+from ..contracts.work import Job, JobState
+from ..ledger import jobs, tables
+from ..reflectors.model import ModelReflector
+from ..reflectors.provider import Completion, ProviderError, Refused, Request
+from ..runtime.context import Context
+from ..safety import redact
+from .metering import Deferred, Meter, Paused
+
+log = logging.getLogger(__name__)
+
+MOST_FAILURES = 3
+LONGEST_DELAY = 300
+LEDGER_OUTAGE_SECONDS = 600
+
+
+class LeaseLost(Exception):
+    """Another worker has the job now, or its episode was replaced."""
+
+
+class Lease:
+    def __init__(self, context: Context, held: Sequence[Job]) -> None:
+        self.context, self.jobs = context, held
+        self._meter = Meter(context, self.job.tenant, self.job.run or context.run, self.job.subject)
+        self._begun = False
+
+    @property
+    def job(self) -> Job:
+        return self.jobs[0]
+
+    @cached_property
+    def model(self) -> ModelReflector:
+        return ModelReflector(self.complete)
+
+    @contextmanager
+    def write(self) -> Iterator[tuple[Connection, list[Job]]]:
+        """A transaction, with the jobs that are still ours. Pass those that are done to finish."""
+        with ExitStack() as stack:
+            # Giving up on a ledger that is restarting would throw a paid reply away.
+            db: Connection = tenacity.Retrying(
+                retry=tenacity.retry_if_exception_type(LedgerUnavailable),
+                stop=tenacity.stop_after_delay(LEDGER_OUTAGE_SECONDS)
+                | tenacity.stop_when_event_set(self.context.stopping),
+                wait=tenacity.wait_random(0.1, 0.5),
+                reraise=True,
+            )(lambda: stack.enter_context(self.context.ledger.write()))
+            self._meter.record_usage(db)
+            held = jobs.still_held(db, self.jobs)
+            if held:
+                yield db, held
+        self._meter.unrecorded.clear()
+        if not held:
+            raise LeaseLost
+
+    @contextmanager
+    def finish(self) -> Iterator[Connection]:
+        """The one transaction that applies a single job."""
+        with self.write() as (db, held):
+            yield db
+            jobs.finish(db, held)
+
+    def complete(self, request: Request) -> Completion:
+        """One model call, which is charged only while the lease holds."""
+        with self.context.call_slots:
+            if self.context.stopping.is_set() and not self._begun:
+                raise Paused("the worker is stopping")
+            self._begun = True
+            return self._meter.attempt(request, self._still_held)
+
+    @contextmanager
+    def _still_held(self) -> Iterator[Connection]:
+        with self.write() as (db, _):
+            yield db
+
+    def give_back(self, error: Exception) -> None:
+        """Decide what becomes of jobs that could not be finished now."""
+        with self.write() as (db, held):
+            for job in held:
+                state, until = self._fate(job, error)
+                jobs.release(db, [job], state, until, _cause(error))
+                if state == "deferred":
+                    jobs.note_deferrals(db, [job])
+                log.log(
+                    logging.WARNING if state == "failed" else logging.INFO,
+                    f"job {state}",
+                    extra={"job": job.id, "subject": job.subject, "cause": type(error).__name__},
+                )
+
+    def _fate(self, job: Job, error: Exception) -> tuple[JobState, float]:
+        if isinstance(error, Deferred):
+            return "deferred", error.until
+        if isinstance(error, Refused):
+            return "failed", 0
+        if isinstance(error, ProviderError | LedgerUnavailable | Conflict):
+            # Not the job's fault, so it is never held against it.
+            job.delays += not isinstance(error, Paused)
+            backoff = min(LONGEST_DELAY, 2 ** min(job.delays, 10)) * random.uniform(0.25, 0.5)
+            return "delayed", time.time() + max(backoff, getattr(error, "retry_after", 0) or 0)
+        job.failures += 1
+        if job.failures >= MOST_FAILURES:
+            return "failed", 0
+        return "delayed", time.time() + job.failures / 2
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, EvolveError | Deferred):
+        return redact(str(error))[:500]
+    if isinstance(error, OSError):
+        return f"{error.strerror}: {error.filename}"
+    # Any other message may quote a task, so only the place is kept.
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    place = f"{trace.tb_frame.f_code.co_qualname}, line {trace.tb_lineno}" if trace else "a step"
+    return f"unexpected {type(error).__name__} in {place}"
+
+
+@contextmanager
+def claimed(context: Context, job_ids: Sequence[int]) -> Iterator[list[Job]]:
+    """The jobs that were still to be had, with their lease renewed for as long as this lasts."""
+    with ExitStack() as turn:
+        turn.enter_context(context.suspect_slot)
+        with context.ledger.write() as db:
+            if context.stopping.is_set():
+                jobs.hand_back(db, tables.jobs.c.id.in_(job_ids), tables.jobs.c.state == "sent")
+            held = jobs.claim(db, job_ids, context.worker, context.settings.lease_seconds)
+            if suspect := any(job.strikes > jobs.SUSPECT_STRIKES for job in held):
+                jobs.add_strikes(db, held, -1)  # a crash is not its fault until it is alone
+        tokens = {job.token for job in held}
+        context.leases.update(tokens)
+        try:
+            if suspect:
+                _wait_until_alone(context, held)
+            else:
+                turn.close()
+            yield held
+        finally:
+            context.leases.difference_update(tokens)
+            context.work_changed.set()
+
+
+def _wait_until_alone(context: Context, held: Sequence[Job]) -> None:
+    """The caller keeps others from claiming, so whatever then kills the process is this job."""
+    while len(context.leases) > 1:
+        time.sleep(0.02)
+    with context.ledger.write() as db:
+        jobs.add_strikes(db, held, 1)

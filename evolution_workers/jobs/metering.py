@@ -1,0 +1,118 @@
+"""The one way to call a model: charged before it is sent, refunded if no work was done."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from sqlalchemy import Connection
+
+from ..contracts.work import Call
+from ..ledger import budget
+from ..reflectors import requests
+from ..reflectors.provider import (
+    Completion,
+    Misconfigured,
+    ProviderError,
+    Refused,
+    Request,
+    Throttled,
+)
+from ..runtime.context import Context
+
+log = logging.getLogger(__name__)
+
+MISCONFIGURED_PAUSE = 60
+
+
+class Deferred(Exception):
+    def __init__(self, reason: str, until: float) -> None:
+        super().__init__(reason)
+        self.until = until
+
+
+class Paused(Throttled):
+    """Our own limits say to wait, so nothing was sent."""
+
+
+class Meter:
+    """Makes calls about `subject`, which the tenant's `run` pays for."""
+
+    def __init__(self, context: Context, tenant: str, run: str, subject: str) -> None:
+        self._context, self._tenant, self._run, self._subject = context, tenant, run, subject
+        self.unrecorded: list[tuple[Call, Completion]] = []
+
+    def complete(self, request: Request) -> Completion:
+        """A call outside any job, whose tokens are recorded at once."""
+        reply = self.attempt(request, self._context.ledger.write)
+        with self._context.ledger.write() as db:
+            self.record_usage(db)
+        self.unrecorded.clear()
+        return reply
+
+    def attempt(
+        self, request: Request, transaction: Callable[[], AbstractContextManager[Connection]]
+    ) -> Completion:
+        """One request, charged in `transaction`. Its tokens wait for `record_usage`."""
+        context, charge = self._context, None
+        if known := misconfiguration(context):
+            raise Misconfigured(str(known))
+        try:
+            provider = context.provider()
+            with transaction() as db:
+                charge = self._charge(db, request)
+            reply = provider.complete(request)
+        except Paused:
+            raise
+        except ProviderError as error:
+            self._settle_failure(error, charge)
+            raise
+        context.trouble = None
+        self.unrecorded.append((charge.call, reply))
+        return reply
+
+    def record_usage(self, db: Connection) -> None:
+        for call, reply in self.unrecorded:
+            budget.record_usage(db, call, reply.prompt_tokens, reply.completion_tokens)
+
+    def _charge(self, db: Connection, request: Request) -> budget.Charge:
+        settings, tokens = self._context.settings, requests.estimated_tokens(request)
+        allowance = budget.allowance(db, settings, self._tenant, self._run)
+        if allowance.left == 0:
+            raise Deferred("out of budget", allowance.renewed_at)
+        if pause := budget.current_pause(db, settings):
+            raise Paused(pause.note, pause.value - time.time())
+        if wait := budget.rate_wait(db, settings, tokens):
+            raise Paused("the limit per minute is reached", wait)
+        call = Call(
+            run="",
+            tenant=self._tenant,
+            subject=self._subject,
+            purpose=request.purpose,
+            model=settings.model or "",
+            at=time.time(),
+            prompt_tokens=tokens,
+        )
+        return budget.charge(db, allowance.run, call)
+
+    def _settle_failure(self, error: ProviderError, charge: budget.Charge | None) -> None:
+        context = self._context
+        with context.ledger.write() as db:  # which also makes threads take turns here
+            earlier, since = context.trouble or (None, time.time())
+            if isinstance(error, Misconfigured):
+                context.trouble = error, time.time()
+                if not isinstance(earlier, Misconfigured) and context.leases and not context.run:
+                    log.error("%s The work waits.", error)  # a command says so itself
+            elif not isinstance(error, Refused):
+                context.trouble = error, since
+            if charge and not error.billable:
+                budget.refund(db, charge)
+            if isinstance(error, Throttled):
+                budget.pause(db, context.settings, error.retry_after or 1, str(error))
+
+
+def misconfiguration(context: Context) -> Misconfigured | None:
+    """The wrong key, model or URL for which this process is sending nothing just now."""
+    error, at = context.trouble or (None, 0)
+    recent = time.time() < at + MISCONFIGURED_PAUSE
+    return error if isinstance(error, Misconfigured) and recent else None

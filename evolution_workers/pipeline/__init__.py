@@ -1,1 +1,0 @@
-"""One function per step or reviewer action: load, decide, store."""

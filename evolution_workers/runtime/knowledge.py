@@ -1,0 +1,169 @@
+"""What has been learned, indexed in memory and kept in step with the ledger by its changes."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, Generic, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from ..contracts.outcome import Outcome
+from ..contracts.records import Candidate, Cluster, Lesson, Skill
+from ..contracts.tenants import SHARED
+from ..learning.matching import act_apart
+from ..learning.policy import Ruling
+from ..learning.recall import tool_keys, triggers
+from ..learning.retrieval import Index
+from ..learning.shortlist import Shortlist, Summary
+from ..learning.terms import Terms, terms
+from ..learning.tools import tools_used
+from ..ledger import tables
+from ..ledger.store import Store
+from ..safety import redact
+
+Record = TypeVar("Record", Candidate, Cluster, Lesson, Skill)
+
+ANY_SKILL = "*"
+# A flag whose value changes when rows are deleted, which their `change` cannot tell.
+EPOCH = "epoch"
+
+
+class Shelf(Generic[Record]):
+    """One table's records, in an index for each tenant and Skill that they are filed under."""
+
+    def __init__(
+        self,
+        store: Store[Record],
+        filed_under: Callable[[Record], Iterable[str]],
+        text: Callable[[Record], Iterable[str]],
+        *only: sa.ColumnElement[bool],
+    ) -> None:
+        self._store: Store[Record] = store
+        self._filed_under: Callable[[Record], Iterable[str]] = filed_under
+        self._text: Callable[[Record], Iterable[str]] = text
+        self._changed = store.select(store.c.change > sa.bindparam("seen"), *only)
+        self._indexes: defaultdict[tuple[str, str], Index[Record]] = defaultdict(Index)
+        self._places: dict[str, set[tuple[str, str]]] = {}
+        self._seen = 0
+
+    def catch_up(self, db: Connection, latest: int) -> None:
+        if latest <= self._seen:
+            return
+        for record in self._store.all(db, self._changed, seen=self._seen):
+            places = {(record.tenant, skill) for skill in self._filed_under(record)}
+            for place in self._places.get(record.id, set()) - places:
+                self._indexes[place].discard(record.id)
+            self._places[record.id] = places
+            found = terms(*self._text(record)) if places else frozenset()
+            for place in places:
+                self._indexes[place].put(record.id, record, found)
+        self._seen = latest
+
+    def under(self, tenant: str, skill: str) -> Index[Record]:
+        return self._indexes.get((tenant, skill)) or Index()
+
+
+_STORES: dict[str, Store[Any]] = {
+    "skills": tables.skills,
+    "lessons": tables.lessons,
+    "candidates": tables.candidates,
+    "clusters": tables.clusters,
+}
+LATEST = sa.select(
+    sa.select(tables.flags.c.value).where(tables.flags.c.id == EPOCH).scalar_subquery(),
+    *(sa.select(sa.func.max(store.c.change)).scalar_subquery() for store in _STORES.values()),
+)
+
+
+class Knowledge:
+    """Hold `lock` while using a shelf. Its records are shared: read them, and change none."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self._epoch: float | None = None
+        self._empty()
+
+    def _empty(self) -> None:
+        # What the tasks behind a Skill or a Lesson were about, read when recall first needs it.
+        self.topics: dict[tuple[str, int], Terms] = {}
+        self.skills = Shelf(
+            tables.skills,
+            lambda skill: [ANY_SKILL] if skill.present and not skill.retired else [],
+            lambda skill: [skill.name, *triggers(skill)],
+        )
+        self.lessons = Shelf(
+            tables.lessons,
+            lambda x: [x.skill, ANY_SKILL, *tool_keys(x)] if x.status == "active" else [],
+            lambda x: [x.workflow_key, x.failure_mode, *x.applies_when, *x.tools],
+        )
+        self.candidates = Shelf(
+            tables.candidates,
+            lambda x: [x.scope, x.skill] if x.founder else [x.scope],
+            lambda x: [x.workflow_key, x.description, *x.tools],
+        )
+        self.clusters = Shelf(
+            tables.clusters,
+            lambda x: [x.scope, x.skill] if x.support else [],
+            lambda x: [x.workflow_key, x.summary, *x.applies_when, *x.tools],
+            # The miner's clusters quote other episodes, and are matched by their exact text.
+            tables.clusters.c.reflector == "model",
+        )
+
+    def refresh(self, db: Connection, shelves: Iterable[str] = _STORES) -> None:
+        """In a transaction, call it before the first write, which could yet be rolled back."""
+        with self.lock:
+            epoch, *changes = db.execute(LATEST).one()
+            if epoch != self._epoch:
+                self._epoch = epoch
+                self._empty()
+            latest = dict(zip(_STORES, changes, strict=True))
+            for name in shelves:
+                getattr(self, name).catch_up(db, latest[name] or 0)
+
+    def shortlist(self, db: Connection, tenant: str, outcome: Outcome, ruling: Ruling) -> Shortlist:
+        failures = (failure.text for failure in ruling.failures[-10:])
+        tools = tools_used(outcome)[:40]
+        query = terms(outcome.goal, *tools, *failures)
+        skill = outcome.primary.skill_name if outcome.primary else ""
+        supporting = [a.skill_name for a in outcome.skill_activations[:4] if a.role != "primary"]
+
+        def pick(
+            shelf: Shelf[Record], limit: int, under: str = skill, query: Terms = query
+        ) -> list[Record]:
+            index = shelf.under(tenant, under)
+            if under:
+                return index.best(query, limit)
+            # A weak model copies any key that it is shown, so plainly other work is left out.
+            found = index.search(query, 2 * limit)
+            return [x for x in found if not act_apart(getattr(x, "tools", ()), tools)][:limit]
+
+        with self.lock:
+            self.refresh(db)
+            candidates = pick(self.candidates, 4)
+            # Lookups that many workflows make in passing must not crowd out the goal's own.
+            by_goal = pick(self.candidates, 1, query=terms(outcome.goal))
+            if by_goal and by_goal[0] not in candidates:
+                candidates = [*candidates[:3], *by_goal]
+            lessons = pick(self.lessons, 4) if ruling.succeeded else []
+            if ruling.succeeded and not skill and candidates and candidates[0].founder:
+                # Tasks that do not activate a learned Skill support its Lessons, so they
+                # can contradict them too.
+                lessons = [*pick(self.lessons, 2, candidates[0].skill), *lessons][:4]
+            return Shortlist(
+                skills=self._skills(tenant, skill, query) if ruling.succeeded else [],
+                candidates=candidates,
+                clusters=pick(self.clusters, 12 if skill else 8)
+                + [cluster for name in supporting for cluster in pick(self.clusters, 3, name)],
+                lessons=lessons,
+            )
+
+    def _skills(self, tenant: str, primary: str, query: Terms) -> list[Summary]:
+        wanted = terms(primary) if primary else query
+        found = [
+            skill
+            for owner in (tenant, SHARED)
+            for skill in self.skills.under(owner, ANY_SKILL).search(wanted, 2)
+            if skill.name == primary or not (primary or skill.learned)
+        ]
+        return [Summary(skill.name, redact(skill.description)) for skill in found[:2]]

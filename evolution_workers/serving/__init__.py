@@ -1,0 +1,1 @@
+"""What agents are given: activations, recall, drafts and exported folders."""

@@ -1,0 +1,1 @@
+"""What the workers do: one file and one Celery task for each step."""

@@ -1,0 +1,1 @@
+"""What the CLI, the console and the metrics show, as plain data."""
