@@ -13,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     ValidationError,
     model_validator,
 )
@@ -110,6 +111,23 @@ class LineageItem(Lenient):
         return self.errored or self.semantic_verdict in FAILED_VERDICTS
 
 
+class Entry(Lenient):
+    """One item of a transcript: something that was said, or one call with its result.
+
+    A shell line that joins several commands is an entry for each.
+    """
+
+    role: Annotated[Literal["system", "user", "assistant", "call"], Keyword]
+    text: str = ""  # what was said; of a call, its error or the telling part of its result
+    tool: str = ""
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    command: str = ""  # of a shell call: one command, without its redirections and filters
+    path: str = ""  # a file that the call wrote, relative to the project
+    written: str = ""  # what it put there
+    status: Annotated[Literal["succeeded", "failed", "refused"], Keyword] | None = None
+    joined: bool = False  # it was issued together with the call before it
+
+
 class SkillActivation(Lenient):
     skill_name: Annotated[
         str, BeforeValidator(_lower), Field(pattern=r"^[a-z0-9]+(?:-[a-z0-9]+)*$", max_length=128)
@@ -144,6 +162,10 @@ class Outcome(Lenient):
     run_id: Identifier | None = None
     app: Identifier | None = None
     user: Identifier | None = None
+    project: Identifier | None = None
+    transcript: list[Entry] = Field(
+        default_factory=list, max_length=limits.TRANSCRIPT_ENTRIES, fail_fast=True
+    )
     completed_at: Annotated[datetime, BeforeValidator(parse_moment)] | None = None
 
     @model_validator(mode="after")
