@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 Row = dict[str, Any]  # a record as listings show it
 Reflector = Literal["miner", "model"]
-EpisodeClass = Literal["success", "mixed", "failure", "diagnostic"]
+EpisodeClass = Literal["success", "mixed", "failure", "unjudged", "diagnostic"]
 Source = Literal["workspace", "installed", "builtin"]
 CandidateStatus = Literal["collecting", "blocked", "held", "promoted"]
 RevisionStatus = Literal[

@@ -3,21 +3,27 @@
 import re
 from collections.abc import Sequence
 
-from ..contracts.outcome import LineageItem, Outcome, Verdict
+from .. import shell
+from ..contracts.outcome import Entry, LineageItem, Outcome, Verdict
+from .outages import is_outage
+from .tools import role
+from .transcripts import only_looks
 
 REFUSED = "refused"
 ENOUGH_CALLS = 4
 
 _SENTENCE = r"(?:^|(?<=[.!?\n。！？]))\s*+"
-_NO = r"(?:no|nope|stop|wait|hold on)\b[\s,.!;:—–-]++"
+_NO = r"(?:no|nope|stop|wait|hold on)(?:\s*+[,.!;:—–-][\s,.!;:—–-]*+|\s++(?!use \w+ing))"
 # Each pattern needs the agent or its work as its object: "no, thanks" and "I ordered the wrong
 # size" correct nobody.
 _CORRECTION = re.compile(
     "|".join(
         (
             rf"{_SENTENCE}(?:{_NO})+(?:please )?(?:do not|don't|never|not (?:that|this|like)"
-            r"|use|i meant|you (?:should|need to|must|have to))\b(?! worry| bother| mind)",
-            rf"{_SENTENCE}(?:wrong|incorrect)\b",
+            r"|use|i meant|you (?:should|need to|must|have to))\b"
+            r"(?! worry| bother| mind| need (?:any|more)| think| know| have| (?:seen|heard|had)\b)",
+            rf"{_SENTENCE}(?:wrong|incorrect)(?: (?!window|chat|tab|terminal|thread)\w+)?"
+            r"(?:\s*(?:[,.!;:—–-]|$))",
             rf"{_SENTENCE}(?:please )?(?:undo|revert|redo) (?:that|this|it|your|what you)\b",
             rf"{_SENTENCE}(?:please )?(?:(?:don't|do not|never) do (?:that|this|it)|stop doing)\b",
             r"\b(?:that|this)(?:'s| is| was) (?:still |all |just |completely )?"
@@ -39,6 +45,16 @@ _CORRECTION = re.compile(
         )
     )
 )
+_AS_ASKED = re.compile(
+    r"\W*(?:good|great|perfect|nice)\b[^.!?]*\bas (?:i )?(?:asked|requested|agreed)"
+)
+# Thanks are no approval: people thank an agent that has failed them, too.
+_APPROVAL = re.compile(
+    r"(?:^|[.!,] )(?:(?:that|this|it|all) )?(?:looks? (?:good|great|right)|works(?: now)?|worked"
+    r"|lgtm|ship it|(?:that )?fixed it|(?:well|nicely) done|(?:good|great|nice) (?:job|work))"
+    r"\s*(?:[.!,]|$)|^(?:可以了|没问题了?|搞定了?|成功了)"
+)
+_APPROVAL_CHARS = 80
 _CORRECTION_WITHIN = 400
 
 
@@ -48,11 +64,55 @@ def is_correction(text: str) -> bool:
     Only the opening counts: further down, a long message is usually pasted material.
     """
     opening = text.lstrip()[:_CORRECTION_WITHIN].lower().replace("’", "'")
-    return _CORRECTION.search(opening) is not None
+    return _CORRECTION.search(opening) is not None and not _AS_ASKED.match(opening)
 
 
-def infer(lineage: Sequence[LineageItem], corrections: Sequence[str]) -> tuple[float, Verdict]:
-    """A score from 0 to 1, and the verdict that it suggests. docs/formats.md has the table."""
+def infer(outcome: Outcome) -> tuple[float, Verdict | None]:
+    """A score from 0 to 1 for how smoothly a task went, and its verdict if there is a sign of one.
+
+    Calls without errors are no such sign: most failed tasks have none. docs/formats.md has both
+    tables.
+    """
+    score, verdict = _score(outcome.lineage, outcome.corrections), _verdict(outcome)
+    if verdict:
+        score = max(score, 0.5) if verdict == "success" else min(score, 0.4)
+    return score, verdict
+
+
+def _verdict(outcome: Outcome) -> Verdict | None:
+    """The latest sign decides."""
+    acted = changed = False  # after the entry in hand
+    for entry in reversed(outcome.transcript):
+        if entry.role == "user" and not acted:
+            if entry.text in outcome.corrections:
+                return "failure"
+            if outcome.lineage and _approves(entry.text):
+                return "success"
+        elif entry.role == "user" and entry.text in outcome.corrections:
+            return None  # Nothing shows how the repair went.
+        elif entry.role == "call" and (_is_check(entry) or not only_looks(entry)):
+            if entry.status == "failed":
+                return None if acted or is_outage(entry.text) else "failure"
+            if entry.status != "succeeded":
+                return None
+            if _is_check(entry):
+                return None if changed else "success"
+            acted, changed = True, changed or bool(entry.path) or not entry.command
+    return None
+
+
+def _approves(text: str) -> bool:
+    is_remark = len(text) <= _APPROVAL_CHARS and "?" not in text and " but " not in text
+    return is_remark and _APPROVAL.search(text.lower()) is not None
+
+
+def _is_check(entry: Entry) -> bool:
+    if entry.command:
+        return not entry.path and shell.is_check(shell.words(entry.command))
+    return role(entry.tool) == "check" and "test" in entry.tool.lower()
+
+
+def _score(lineage: Sequence[LineageItem], corrections: Sequence[str]) -> float:
     answered = [item for item in lineage if item.execution_status not in (None, REFUSED)]
     errors = sum(item.errored for item in answered)
     tenths = 5 + (-3 * min(len(corrections), 2) if corrections else 1)
@@ -61,18 +121,15 @@ def infer(lineage: Sequence[LineageItem], corrections: Sequence[str]) -> tuple[f
         tenths += 0 if errors else 2
         tenths -= 3 if errors - _recovered(answered) > len(answered) / 2 else 0
         tenths -= 1 if _retried(answered) else 0
-    score = max(tenths, 0) / 10
-    stopped = not answered or lineage[-1].execution_status == REFUSED
-    if stopped and not errors and not corrections:
-        return score, "inconclusive"
-    return score, "success" if score >= 0.5 else "failure"
+    return max(tenths, 0) / 10
 
 
 def worth_reflecting(outcome: Outcome) -> bool:
-    """Whether an inferred outcome holds enough to learn from. A verified one always does."""
+    """Whether an inferred outcome holds enough to pay a model for. A verified one always does."""
+    calls = len(outcome.lineage) - sum(entry.joined for entry in outcome.transcript)
     return (
         outcome.verification != "inferred"
-        or len(outcome.lineage) >= ENOUGH_CALLS
+        or calls >= ENOUGH_CALLS
         or bool(outcome.corrections)
         or _recovered(outcome.lineage) > 0
     )

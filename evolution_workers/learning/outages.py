@@ -22,22 +22,46 @@ _OUTAGE = re.compile(
             r"\be(?:connrefused|connreset|timedout|notfound|hostunreach|netunreach|ai_again)\b",
             r"\b(?:read|connect|request|api) ?time(?:d )?out(?! because| since)",
             r"\bno space left on device",
+            # Proxies
+            r"\bupstream (?:connect error|request timeout|prematurely closed)",
+            r"\bno (?:(?:healthy|live) (?:upstream|backend)|endpoints available)",
+            r"\btls handshake timeout",
+            r"\b(?:control plane|cluster|endpoint|registry) (?:is )?(?:unavailable|unreachable)",
             # Rate limits
-            r"\brate[ _-]?limit|\btoo many requests|\bthrottl(?:ed|ing)",
+            r"\brate[ _-]?limit(?:s|ed|_?error|_?exceeded)?\b(?![./-]\w| must| should| is req)",
+            r"\btoo many requests|\bthrottl(?:ed|ing)",
             r"\bquota (?:exceeded|exhausted)|\bresource[ _]exhausted|\binsufficient_quota",
-            # Missing programs
-            r"\bcommand not found|\bexecutable (?:file )?not found|\bexit (?:code|status):? 127\b",
-            r"\bnot recognized as (?:an internal or external command|the name of a cmdlet)",
-            r"\b(?:is not|isn't) installed|^(?:\S*/)?(?:ba|z|da)?sh: .{1,80}: not found",
-            r"\bspawn \S{1,80} enoent|\bfailed in sandbox",
             r"服务(?:器)?(?:暂时)?(?:不可用|宕机|繁忙|维护)|网络(?:错误|异常|中断|故障)|限流",
-            r"连接(?:超时|被拒绝|失败|中断)|请求(?:过于|太)频繁|(?:未找到|找不到)命令",
+            r"连接(?:超时|被拒绝|失败|中断)|请求(?:过于|太)频繁",
         )
     )
+)
+_MISSING_PROGRAM = re.compile(
+    r"\bcommand not found|\bexecutable (?:file )?not found|\bexit (?:code|status):? 127\b"
+    r"|\bnot recognized as (?:an internal or external command|the name of a cmdlet)"
+    r"|\b(?:is not|isn't) installed|^(?:\S*/)?(?:ba|z|da)?sh: .{1,80}: not found"
+    r"|\bspawn \S{1,80} enoent|\bfailed in sandbox|(?:未找到|找不到)命令"
+    r"|^(?:make(?:\[\d+\])?|(?:\S*/)?env): [^\s/]{1,80}: no such file|^make.*\] error 127\b"
+    r"|^\S*(?:python[\d.]*|\[path\]): no module named",
+    re.MULTILINE,
+)
+# A test or a compiler speaks about the code, in whatever words the code uses.
+_ABOUT_THE_CODE = re.compile(
+    r"^\W{0,4}(?:e +)?(?:assert(?:ion ?(?:error|failed(?:error)?))?\b|expect(?:ed\b|\()|fail\) "
+    r"|fail(?:ed)?:? +\S*(?:test|spec)|(?:syntax|name|attribute|reference|import)error\b)"
+    r"|\berror(?: ts\d+|\[e\d+\]):",
+    re.MULTILINE,
 )
 
 
 @lru_cache(maxsize=4096)
 def is_outage(text: str) -> bool:
     """An outage, a rate limit or a missing program."""
-    return _OUTAGE.search(text.lower()) is not None
+    lower = text.lower()
+    external = _OUTAGE.search(lower) or _MISSING_PROGRAM.search(lower)
+    return bool(external) and not _ABOUT_THE_CODE.search(lower)
+
+
+def is_missing_program(text: str) -> bool:
+    """The one kind of outage for which a substitute that works is a fix."""
+    return is_outage(text) and _MISSING_PROGRAM.search(text.lower()) is not None

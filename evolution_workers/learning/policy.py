@@ -23,6 +23,7 @@ class Ruling:
     classed: EpisodeClass
     failures: tuple[Failure, ...] = ()
     note: str = ""
+    for_model: bool = True  # False where only the miner, which costs nothing, should read it
 
     @property
     def succeeded(self) -> bool:
@@ -30,35 +31,41 @@ class Ruling:
 
 
 def rule(outcome: Outcome) -> Ruling:
-    verdict = outcome.final_verdict
+    verdict, inferred = outcome.final_verdict, outcome.verification == "inferred"
     if outcome.verification == "off":
         return _diagnostic("verification was off")
-    if verdict is None or verdict == "inconclusive":
+    if verdict == "inconclusive" or (verdict is None and not inferred):
         return _diagnostic("the verdict was inconclusive" if verdict else "there was no verdict")
-    if outcome.verification == "inferred" and not worth_reflecting(outcome):
+    has_calls = any(entry.role == "call" for entry in outcome.transcript)
+    enough = worth_reflecting(outcome)
+    if not enough and not has_calls:
         return _diagnostic("an inferred outcome with too little to reflect on")
 
     seen = _failures(outcome)
     own = [failure for failure in seen if not _external(failure)]
+    if verdict is None:
+        # It supports no Skill, so a model could find something only in its failures.
+        return Ruling("unjudged", tuple(own), for_model=enough and bool(own))
     if verdict == "success":
         if any(status != "satisfied" for status in outcome.criteria_statuses.values()):
             return _diagnostic("a success with a criterion that was not satisfied")
-        return Ruling("mixed" if own else "success", tuple(own))
+        return Ruling("mixed" if own else "success", tuple(own), for_model=enough)
     if any(_external(failure) and not _recovered(outcome, failure) for failure in seen):
         # The verdict follows from the outage, however it is worded.
         own = [failure for failure in own if failure.source != "verdict"]
         if not own:
-            return _diagnostic("an outage, a rate limit or a missing program")
+            note = "an outage, a rate limit or a missing program"
+            return Ruling("unjudged" if has_calls else "diagnostic", note=note, for_model=False)
     elif not own:
         if outcome.lineage and outcome.lineage[-1].execution_status == "refused":
             return _diagnostic("the user refused a permission")
         own = [Failure("verdict", "")]
-    return Ruling("failure", tuple(own))
+    return Ruling("failure", tuple(own), for_model=enough)
 
 
 def measured_success(outcome: Outcome, ruling: Ruling) -> bool | None:
     """The verdict where it is a fair measure of a Skill: verified, and not due to an outage."""
-    if outcome.verification != "verified" or ruling.classed == "diagnostic":
+    if outcome.verification != "verified" or ruling.classed in ("diagnostic", "unjudged"):
         return None
     if ruling.succeeded:
         return True
@@ -67,7 +74,7 @@ def measured_success(outcome: Outcome, ruling: Ruling) -> bool | None:
 
 
 def _diagnostic(note: str) -> Ruling:
-    return Ruling("diagnostic", note=note)
+    return Ruling("diagnostic", note=note, for_model=False)
 
 
 def _failures(outcome: Outcome) -> list[Failure]:

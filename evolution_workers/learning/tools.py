@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Literal
 
 from ..contracts.outcome import Outcome
@@ -36,6 +36,12 @@ _GENERAL = _set(
     ipython mkdir multi mv node notebook patch plan python python3 replace request rm run sed sh
     shell stdin str task agent terminal tool touch update web write call action cell"""
 )
+_CHANGING = _set(
+    """add apply approve archive assign book cancel clear close create delete deploy disable drop
+    edit enable execute insert mark merge modify move post publish purge put rebuild refund remove
+    rename replace reset run save send set start stop submit sync update upload upsert write"""
+)
+_SURELY_READING = _set("get list search find read fetch lookup query describe retrieve view show")
 _PEOPLE = _set("human humans operator supervisor")
 
 
@@ -48,11 +54,14 @@ def role(tool: str) -> Role:
         return "handoff"
     if " " in tool and parts[-1] in _READING_SUBCOMMANDS:
         return "lookup"
-    # The verb leads (`get_order`) or ends (`order_lookup`, `npm test`).
+    if any(one in ("or", "and") and other in _CHANGING for one, other in pairwise(parts)):
+        return "action"  # `get_or_create_user`
+    # The verb leads (`get_order`), follows a service's name (`jira_get_issue`) or ends the name.
     for kind, verbs in _VERBS.items():
         if parts[0] in verbs or parts[0].startswith(_CHINESE_VERBS.get(kind, ())):
             return kind
-    if parts[-1] in ("search", "lookup", "get", "query", "fetch", "read"):
+    verb = next((part for part in parts if part in _SURELY_READING or part in _CHANGING), "")
+    if verb in _SURELY_READING or (verb in ("run", "execute") and parts[-1] == "search"):
         return "lookup"
     if parts[0] in ("run", "npm", "pnpm", "yarn", "cargo", "go", "make") and (
         parts[-1].rstrip("s") in _VERBS["check"]

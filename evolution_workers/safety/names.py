@@ -1,7 +1,9 @@
 """Names and identifiers, which must stay distinct and so cannot simply be masked."""
 
+import shlex
 from collections.abc import Callable
 
+from .. import shell
 from ..contracts import limits
 from ..contracts.ids import fingerprint
 from .redaction import redact
@@ -14,14 +16,9 @@ _PLAINLY_HARMLESS = Lazy(
     r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
 _OTHER_MASK = Lazy(r"\[(?!id\])[a-z]+\]")
-_PREAMBLE = Lazy(r"""(?:(?:\w++=(?:"[^"]*+"|'[^']*+'|\S)*+|sudo|env|\$) (?=\S))*+""")
+_PREAMBLE = Lazy(r"\w++=.* \S|(?:sudo|env) \S")
 _HEAD = Lazy(r"""(?:\[[a-z]+\]|[^\s(){}\[\]=;|&<>"'`,?（：])*+""")
 _PLAIN_WORD = Lazy(r"[^\x00-@\[-`{-\x7f（：][^\x00-,./0-@\[-^`{-\x7f（：]*+")
-_WITH_SUBCOMMANDS = Lazy(
-    r"git|gh|glab|npm|npx|pnpm|yarn|bun|deno|pip3?|pipx|uvx?|poetry|conda|cargo|rustup|go|docker"
-    r"|docker-compose|podman|kubectl|helm|terraform|aws|gcloud|az|apt|apt-get|dnf|yum|brew|make"
-    r"|systemctl|dotnet|mvn|gradlew?|bundle|gem|rails|composer|ruff|alembic|celery|swift|flutter"
-)
 _WITHOUT_SUBCOMMANDS = Lazy(
     r"echo|printf|cat|ls|cd|rm|cp|mv|mkdir|rmdir|touch|grep|rg|sed|awk|head|tail|chmod|chown|curl"
     r"|wget|ssh|scp|ping|kill|su|passwd|useradd|which|psql|mysql|python3?|node|pytest|tar|sshpass"
@@ -81,9 +78,9 @@ def tool_name(text: str) -> str:
 
 
 def _without_values(text: str) -> str:
-    text = " ".join(visible(text).split())
-    if preamble := _PREAMBLE.re.match(text):
-        text = text[preamble.end() :]
+    text = " ".join(visible(text).split()).removeprefix("$ ")
+    if _PREAMBLE.re.match(text) and (run := shell.program_words(shell.words(text))):
+        text = f"{run[0]} {shlex.join(run[1:])}".strip()
     first, *rest = text.split(" ", _PHRASE_WORDS)
     if first.startswith(("/", "./", "../", "~/")):
         first = first.rpartition("/bin/")[2].removeprefix("./")
@@ -93,7 +90,7 @@ def _without_values(text: str) -> str:
     if name != first or not rest or _WITHOUT_SUBCOMMANDS.re.fullmatch(name):
         return name
     plain = [_PLAIN_WORD.re.fullmatch(word) for word in rest]
-    if _WITH_SUBCOMMANDS.re.fullmatch(name):
+    if shell.has_subcommands(name):
         return f"{name} {rest[0]}" if plain[0] or rest[0] in ("s3", "ec2") else name
     # A short phrase, such as "pick up object", is a name too.
     return " ".join([name, *rest]) if all(plain) and len(rest) < _PHRASE_WORDS else name

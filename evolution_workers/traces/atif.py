@@ -7,10 +7,11 @@ from pathlib import Path
 
 from ..contracts.ids import fingerprint
 from . import harbor
+from .calls import Call
 from .records import objects_in
 from .requests import spoken
 from .results import screen_shows_error
-from .trace import Call, Trace
+from .trace import Trace
 from .values import Fields, canonical, fields, keyword, label, objects, text_of, unpacked
 
 _TERMINUS_TASK = re.compile(r"\n(?:Task Description|Instruction):\n")
@@ -116,6 +117,12 @@ def _add_document(
         for subagent in objects(document.get("subagent_trajectories"))
     }
     is_terminus = keyword(fields(document.get("agent")).get("name")).startswith("terminus")
+    if is_main:  # Harbor's converters note where Claude Code or Codex ran.
+        extra = fields(fields(document.get("agent")).get("extra"))
+        folders = extra.get("cwds")
+        for folder in folders if isinstance(folders, list) else [extra.get("cwd")]:
+            trace.works_in(label(folder))
+        trace.remote_url = trace.remote_url or label(fields(extra.get("git")).get("repository_url"))
     for step in objects(document.get("steps")):
         source, copied = keyword(step.get("source")), step.get("is_copied_context")
         trace.saw(step.get("timestamp"))
@@ -123,7 +130,10 @@ def _add_document(
         if source == "user" and is_main and not (trace.goal and (copied or is_terminus)):
             text = spoken(step.get("message"))
             trace.user(_terminus_task(text) if is_terminus else text)
+        elif source == "system" and is_main and not trace.goal:
+            trace.system(text_of(step.get("message")))
         elif source == "agent" and not copied:
+            trace.assistant(text_of(step.get("message")) if is_main else "")
             _add_step(trace, step, is_terminus=is_terminus)
         for link in () if copied else _subagent_links(step):
             if subagent := embedded.pop(label(link.get("trajectory_id")), None):

@@ -29,6 +29,9 @@ _MESSAGE_LISTS = (
     "items",
 )
 _USER_ROLES = ("user", "human")
+_AGENT_ROLES = ("assistant", "ai", "model", "gpt")
+_OPERATOR_ROLES = ("system", "developer")
+_TEXT_BLOCKS = ("", "text", "output_text", "input_text")
 _RESULT_ROLES = ("tool", "function")
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call")
 _RESULT_BLOCKS = ("tool_result", "tool_call_response")
@@ -62,6 +65,9 @@ def matches(record: Fields) -> bool:
 
 def traces(record: Fields) -> Iterator[Trace]:
     conversation = Conversation()
+    request = fields(first(record, "request", "body")) or record
+    prompt = first(request, "system", "instructions", "system_instruction")
+    conversation.trace.system(text_of(fields(prompt).get("parts") or prompt))
     for message in _messages(record):
         conversation.add(message)
     response = fields(record.get("response")) or record
@@ -114,6 +120,8 @@ def add_message(trace: Trace, message: Fields, *, from_user: bool = True) -> Non
     if not _role(message):
         _add_item(trace, message)
         return
+    trace.system(prompt_in(message))
+    trace.assistant(reply_in(message))
     if calls := calls_in(message):
         trace.abandon({label(call.get("id")) for call in calls})
     for call in calls:
@@ -126,6 +134,23 @@ def add_message(trace: Trace, message: Fields, *, from_user: bool = True) -> Non
 
 def said_in(message: Fields) -> str:
     return spoken(first(message, "content", "parts")) if _role(message) in _USER_ROLES else ""
+
+
+def prompt_in(message: Fields) -> str:
+    return _written_in(message) if _role(message) in _OPERATOR_ROLES else ""
+
+
+def reply_in(message: Fields) -> str:
+    """What the agent said, without its reasoning."""
+    return _written_in(message) if _role(message) in _AGENT_ROLES else ""
+
+
+def _written_in(message: Fields) -> str:
+    content = first(message, "content", "parts")
+    if not isinstance(content, list):
+        return text_of(content)
+    blocks = (b for b in objects(content) if _kind(b) in _TEXT_BLOCKS and not b.get("thought"))
+    return text_of([*blocks])
 
 
 def calls_in(message: Fields) -> list[Fields]:

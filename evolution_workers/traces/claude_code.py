@@ -1,17 +1,17 @@
-"""Claude Code transcripts: one session is one task, with its subagents' calls."""
+"""Claude Code transcripts: each session with its subagents' calls."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..contracts import limits
-from ..learning.inference import REFUSED
-from .chat import calls_in, results_in, said_in
+from .chat import calls_in, reply_in, results_in, said_in
 from .records import objects_in
-from .results import FAILED
-from .trace import Call, Trace
+from .trace import Trace
 from .values import Fields, fields, first, keyword, label, text_of
 
+MESSAGE_TYPES = ("user", "assistant", "attachment")
+_SOURCE = "claude-code"
 _BOOKKEEPING = ("leaf_uuid", "parent_uuid", "snapshot")
 _COMMAND = re.compile(r"<command-name>([^<]*)</command-name>")
 _ARGUMENTS = re.compile(r"<command-args>(.*?)(?:</command-args>|\Z)", re.DOTALL)
@@ -51,13 +51,13 @@ class Sessions:
         self.orphans = False
 
     def add(self, line: Fields) -> Iterator[Trace]:
-        if keyword(line.get("type")) not in ("user", "assistant", "attachment"):
+        if keyword(line.get("type")) not in MESSAGE_TYPES:
             return
         session_id = label(line.get("session_id"))
         session = self._open.pop(session_id, None)
         while session is None and self._crowded():
             yield from self._close(next(iter(self._open)))
-        self._open[session_id] = session = session or _Session(session_id)
+        self._open[session_id] = session = session or _Session(Trace(_SOURCE, session_id))
         session.add(line)
 
     def finish(self) -> Iterator[Trace]:
@@ -74,43 +74,47 @@ class Sessions:
             self.orphans = True
             return
         for path in self._subagents.of(self._path, session_id) if self._path else ():
-            subagent = _Session(session_id)
+            subagent = _Session(session.trace.subagent())
             for line in objects_in(path):
                 if label(line.get("session_id")) == session_id:
                     subagent.add({**line, "is_sidechain": True})
-            session.adopt(subagent)
+            session.trace.adopt(subagent.trace)
         if session.trace.goal or session.trace.calls:
-            yield session.finish()
+            yield session.trace
 
 
 class _Session:
-    def __init__(self, session_id: str) -> None:
-        self.trace = Trace("claude-code", task_id=session_id)
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
         self.has_main_thread = False
         self._command = ""  # A slash command, which is a request only if the model answers it.
         self._awaits_prompt = False
         self._call_ids: set[str] = set()
-        self._timed: list[tuple[float, Call, str]] = []
 
     def add(self, line: Fields) -> None:
         is_main = not first(line, "is_sidechain", "parent_tool_use_id")
         message, attachment = fields(line.get("message")), fields(line.get("attachment"))
-        if attachment.get("type") == "queued_command":
+        if attachment.get("type") == "queued_command" and not attachment.get("is_meta"):
             message = {"role": "user", "content": attachment.get("prompt")}
         if not message:
             return
         message.setdefault("role", line.get("type"))
         self.has_main_thread |= is_main
         self.trace.saw(line.get("timestamp"))
-        if is_main and keyword(message["role"]) == "user":
-            self._user(line, message)
-        elif is_main and self._command:
+        if is_main:
+            self.trace.works_in(label(line.get("cwd")))
+        if keyword(message["role"]) == "user":
+            if is_main:
+                self._user(line, message)
+            for call_id, output, is_error in results_in(message):
+                self.trace.result(call_id, output, bool(is_error))
+            return
+        if is_main:
             self.trace.user(self._command)
             self._command = ""
+            self.trace.assistant(reply_in(message))
         for call in calls_in(message):
             self._call(call)
-        for call_id, output, is_error in results_in(message):
-            self.trace.result(call_id, output, bool(is_error))
 
     def _user(self, line: Fields, message: Fields) -> None:
         text = said_in(message)
@@ -123,29 +127,17 @@ class _Session:
             arguments = given[1].strip() if (given := _ARGUMENTS.search(text)) else ""
             explains = len(arguments) >= _SELF_EXPLAINING_CHARS
             self._command = arguments if explains else f"{command[1]} {arguments}"
-            self._awaits_prompt = not arguments
+            # Its prompt is not the user's own words, but without one there would be no goal.
+            self._awaits_prompt = not arguments and not self.trace.goal
         elif text or text_of(message.get("content")).startswith("<local-command-std"):
             self._command = ""
             self.trace.user(text)
 
     def _call(self, block: Fields) -> None:
         call_id, name = label(block.get("id")), label(block.get("name"))
-        if (call_id and call_id in self._call_ids) or len(self._timed) > limits.LINEAGE_ITEMS:
+        if (call_id and call_id in self._call_ids) or len(self._call_ids) > limits.LINEAGE_ITEMS:
             return
         self._call_ids.add(call_id)
         call = self.trace.call(name, block.get("input"), call_id)
-        given = fields(block.get("input")) if name == "Skill" else {}
-        when = self.trace.completed_at.timestamp() if self.trace.completed_at else 0.0
-        self._timed.append((when, call, label(first(given, "skill", "command"))))
-
-    def adopt(self, subagent: "_Session") -> None:
-        self._timed += subagent._timed[: max(0, limits.LINEAGE_ITEMS + 1 - len(self._timed))]
-        self.trace.saw(subagent.trace.completed_at)
-
-    def finish(self) -> Trace:
-        self._timed.sort(key=lambda timed: timed[0])
-        self.trace.calls = [call for _, call, _ in self._timed]
-        for _, call, skill in self._timed:
-            if skill and call.status not in (FAILED, REFUSED):
-                self.trace.activate(skill)
-        return self.trace
+        if name == "Skill":
+            call.skill = label(first(fields(block.get("input")), "skill", "command"))

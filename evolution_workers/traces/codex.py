@@ -1,10 +1,10 @@
-"""Codex rollouts: one session is one task. Its items are those of OpenAI's Responses API."""
+"""Codex rollouts: sessions, whose items are those of OpenAI's Responses API."""
 
 from collections.abc import Iterator
 
 from .chat import add_message, is_message
 from .trace import Trace
-from .values import Fields, fields, keyword, label
+from .values import Fields, fields, keyword, label, text_of
 
 _KINDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 
@@ -30,6 +30,8 @@ class Rollouts:
         kind, payload = keyword(line.get("type")), fields(line.get("payload")) or line
         if kind == "session_meta" or _is_bare_header(line):
             yield from self._start(payload)
+        elif kind == "turn_context":
+            self._trace.works_in(label(payload.get("cwd")))
         elif kind != "event_msg" and is_message(payload):  # Events repeat what the items say.
             add_message(self._trace, payload)
         self._trace.saw(line.get("timestamp"))
@@ -41,6 +43,9 @@ class Rollouts:
             return
         yield from self.finish()
         self._trace = Trace("codex", task_id=session_id)
+        self._trace.works_in(label(header.get("cwd")))
+        self._trace.remote_url = label(fields(header.get("git")).get("repository_url"))
+        self._trace.system(text_of(header.get("instructions")))
         self._is_subagent = "subagent" in fields(header.get("source"))
 
     def finish(self) -> Iterator[Trace]:

@@ -42,7 +42,8 @@ def read(
                 yield from _guarded(str(found), _file(found, reader, on_bytes))
         if empty:
             yield Notice(f"{root}: no .json, .jsonl or .ndjson files in this folder")
-    yield from (reading.converted(where, trace) for where, trace in reading.spans.finish())
+    for closed in reading.spans.finish():
+        yield from reading.converted(*closed)
     if where := reading.first_unread_time:
         yield Notice(f"{where}: left out times that are ambiguous or no dates; write YYYY-MM-DD")
     if reading.skipped:

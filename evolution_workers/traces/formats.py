@@ -1,7 +1,7 @@
 """Recognises each record by its content, and hands it to the reader of its format."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from . import atif, chat, claude_code, codex, otel, spans, tau2_bench, tau_bench
 from .records import Broken, Record
 from .reports import Notice, Rejected
 from .trace import Trace
-from .values import Fields, fields
+from .values import Fields, fields, keyword
 
 Item = Outcome | Rejected | Notice
 
@@ -41,15 +41,15 @@ class Reading:
     runs: atif.Runs = field(default_factory=atif.Runs)
     subagents: claude_code.SubagentFiles = field(default_factory=claude_code.SubagentFiles)
 
-    def converted(self, where: str, trace: Trace) -> Item:
+    def converted(self, where: str, trace: Trace) -> list[Item]:
         if not trace.goal and not trace.calls:
-            return Notice(f"{where}: skipped a run with no request and no tool call")
+            return [Notice(f"{where}: skipped a run with no request and no tool call")]
         if trace.has_unread_time:
             self.first_unread_time = self.first_unread_time or where
         try:
-            return trace.outcome()
+            return [*trace.outcomes()]
         except InvalidInput as error:
-            return Rejected(where, str(error))
+            return [Rejected(where, str(error))]
 
 
 def _is_unknown(item: Item) -> bool:
@@ -62,7 +62,7 @@ class FileReader:
     def __init__(self, reading: Reading, path: Path | None, *, named: bool) -> None:
         self.name = str(path or "<stdin>")
         self._reading, self._path, self._named = reading, path, named
-        self._recognised = self._in_transcript = self._in_rollout = False
+        self._recognised = self._in_transcript = self._in_rollout = self._in_session = False
         self._agent_spans: bool | None = None
         self._conversation: tuple[Record, chat.Conversation] | None = None
         self._sessions = claude_code.Sessions(path, reading.subagents)
@@ -97,7 +97,8 @@ class FileReader:
     def _finish(self) -> Iterator[Item]:
         yield from self._end_conversation()
         traces = [*self._sessions.finish(), *self._rollouts.finish()]
-        yield from (self._reading.converted(self.name, trace) for trace in traces)
+        for trace in traces:
+            yield from self._reading.converted(self.name, trace)
         if self._agent_spans is False:
             yield Notice(f"{self.name}: no span has GenAI or OpenInference attributes")
         if self._named and (self._sessions.orphans or self._rollouts.orphans):
@@ -112,6 +113,10 @@ class FileReader:
 
     def _record(self, record: Record) -> list[Item]:
         value = record.value
+        if self._in_session and type(value) is dict and "sessionId" in value and "type" in value:
+            # Most lines of a transcript are bookkeeping, and none is of another format.
+            has_message = keyword(value["type"]) in claude_code.MESSAGE_TYPES
+            return self._guarded(record, fields(value), self._session_line) if has_message else []
         try:
             if type(value) is dict and "task_id" in value and "goal" in value:
                 return [self._outcome(record)]
@@ -119,12 +124,15 @@ class FileReader:
             return [self._rejected(record, str(error))]
         found = {"messages": value} if isinstance(value, list) else fields(value)
         if not isinstance(found.get("simulations"), list):
-            return self._guarded(record, found)
-        return [i for part in tau2_bench.simulations(found) for i in self._guarded(record, part)]
+            return self._guarded(record, found, self._recognise)
+        parts = tau2_bench.simulations(found)
+        return [item for part in parts for item in self._guarded(record, part, self._recognise)]
 
-    def _guarded(self, record: Record, found: Fields) -> list[Item]:
+    def _guarded(
+        self, record: Record, found: Fields, read: Callable[[Record, Fields], list[Item] | None]
+    ) -> list[Item]:
         try:
-            items = self._recognise(record, found)
+            items = read(record, found)
         except InvalidInput as error:
             items = [self._rejected(record, str(error))]
         except RecursionError:  # JSON inside a string escapes the check on the record.
@@ -135,7 +143,6 @@ class FileReader:
         return items
 
     def _recognise(self, record: Record, found: Fields) -> list[Item] | None:
-        where = f"{self.name}:{record.line}"
         traces: Iterable[Trace]
         if "task_id" in found and "goal" in found:
             return [self._outcome(record)]
@@ -147,19 +154,26 @@ class FileReader:
         elif atif.matches(found):
             traces = self._reading.runs.traces(found, self._path)
         elif spans.matches(found):
-            return self._spans(where, found)
+            return self._spans(f"{self.name}:{record.line}", found)
         elif reader := next((r for r in (tau_bench, tau2_bench, chat) if r.matches(found)), None):
             traces = reader.traces(found)
         elif claude_code.matches(found):
-            self._in_transcript = True
-            traces = self._sessions.add(found)
+            return self._session_line(record, found)
         elif self._in_transcript and ("type" in found or "record_type" in found):
             return []
         elif "trial_name" not in found and not found.keys().isdisjoint(_OUTCOME_KEYS):
             return [self._outcome(record)]
         else:
             return None
-        return [self._reading.converted(where, trace) for trace in traces]
+        return self._converted(record, traces)
+
+    def _session_line(self, record: Record, line: Fields) -> list[Item]:
+        self._in_transcript = self._in_session = True
+        return self._converted(record, self._sessions.add(line))
+
+    def _converted(self, record: Record, traces: Iterable[Trace]) -> list[Item]:
+        where = f"{self.name}:{record.line}"
+        return [item for trace in traces for item in self._reading.converted(where, trace)]
 
     def _outcome(self, record: Record) -> Outcome:
         self._recognised = True
@@ -171,9 +185,8 @@ class FileReader:
         items = []
         for span in spans.spans_in(found):
             self._agent_spans = self._agent_spans or otel.is_agent_work(span)
-            items += [
-                self._reading.converted(*closed) for closed in self._reading.spans.add(span, where)
-            ]
+            for closed in self._reading.spans.add(span, where):
+                items += self._reading.converted(*closed)
         return items
 
     def _message(self, record: Record, message: Fields) -> list[Item]:
@@ -186,11 +199,9 @@ class FileReader:
 
     def _end_conversation(self) -> list[Item]:
         ended, self._conversation = self._conversation, None
-        return (
-            [self._reading.converted(f"{self.name}:{ended[0].line}", ended[1].trace)]
-            if ended
-            else []
-        )
+        if not ended:
+            return []
+        return self._reading.converted(f"{self.name}:{ended[0].line}", ended[1].trace)
 
     def _rejected(self, record: Record, cause: str) -> Rejected:
         element = f"element {record.element}: " if record.array else ""

@@ -1,12 +1,11 @@
-"""OpenTelemetry traces under the GenAI and OpenInference conventions: one trace is one task."""
+"""OpenTelemetry traces under the GenAI and OpenInference conventions, gathered from their spans."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..contracts import limits
-from .chat import calls_in, results_in, said_in
-from .results import SUCCEEDED, judge
+from .chat import calls_in, prompt_in, reply_in, results_in, said_in
 from .spans import Span
 from .trace import Trace
 from .values import Fields, fields, first, keyword, label, moment, objects, text_of, unpacked
@@ -48,10 +47,12 @@ class _Open:
     end: float = 0.0
     size: int = _OVERHEAD_BYTES
     rank: tuple[int, float] = (9, 0.0)
-    said: list[str] = field(default_factory=list)
+    said: list[tuple[str, str]] = field(default_factory=list)  # each message's user and agent text
+    prompt: str = ""
+    reply: tuple[float, str] = (0.0, "")  # the latest
     executed: dict[str, _Use] = field(default_factory=dict)
     requested: dict[str, _Use] = field(default_factory=dict)
-    answers: dict[str, tuple[str, str]] = field(default_factory=dict)
+    answers: dict[str, tuple[object, bool | None]] = field(default_factory=dict)
 
 
 class Collector:
@@ -82,8 +83,10 @@ class Collector:
         held = self._open.pop(trace_id)
         self._size -= held.size
         trace = Trace("opentelemetry", task_id=trace_id, completed_at=moment(held.end))
-        for text in held.said:
-            trace.user(text)
+        trace.system(held.prompt)
+        for request, reply in held.said:
+            trace.user(request)
+            trace.assistant(reply)
         # Without tool spans, the model's replies still show the calls.
         running: list[tuple[float, str, str]] = []
         for key, use in sorted((held.executed or held.requested).items(), key=lambda u: u[1].start):
@@ -91,6 +94,7 @@ class Collector:
             trace.call(use.name, use.arguments, key)
             running = [*running[-limits.LIST_ITEMS :], (use.end, key, use.call_id or key)]
         _answer(trace, held, running, float("inf"))
+        trace.assistant(held.reply[1])
         return held.where, trace
 
 
@@ -100,8 +104,7 @@ def _answer(
     """Answer the calls that have ended by now, and return the others."""
     for end, key, answer_id in running:
         if end <= now and answer_id in held.answers:
-            status, text = held.answers[answer_id]
-            trace.result(key, text, status != SUCCEEDED)
+            trace.result(key, *held.answers[answer_id])
     return [call for call in running if call[0] > now]
 
 
@@ -128,27 +131,37 @@ def _add_tool(held: _Open, span: Span) -> None:
     key = f"span {span.span_id or len(held.executed)}"
     output = span.error or first(span.attributes, *_OUTPUT)
     if span.error is not None:
-        held.answers[key] = judge(output or span.attributes.get("error.type"), is_error=True)
+        held.answers[key] = (output or span.attributes.get("error.type"), True)
     else:
-        held.answers[key] = judge(output)
+        held.answers[key] = (output, None)
     held.executed[key] = _Use(span.start, span.end, name, arguments)
-    held.size += _OVERHEAD_BYTES + 2 * len(str(given)) + len(held.answers[key][1])
+    held.size += _OVERHEAD_BYTES + 2 * len(str(given)) + len(str(output))
 
 
 def _add_model(held: _Open, span: Span) -> None:
     given = span.messages("input")
     is_agent = _kind(span) in _AGENT_KINDS or (span.is_root and _kind(span) == "chain")
-    said = [text for message in given or _agent_input(span, is_agent) if (text := said_in(message))]
+    said = [(said_in(m), reply_in(m)) for m in given or _agent_input(span, is_agent)]
+    while said and not said[-1][0]:  # What follows the last request is this run's own work.
+        said.pop()
     # The request is best seen where it enters the agent. A model call without a system prompt is
     # often a planner's, whose "user" is a template.
     has_system = any(keyword(message.get("role")) in ("system", "developer") for message in given)
     rank = (0 if is_agent else 1 if has_system else 2, span.start)
     if said and rank < held.rank:
-        held.size += sum(map(len, said)) - sum(map(len, held.said))
+        held.size += len(str(said)) - len(str(held.said))
         held.rank, held.said = rank, said
+    if not held.prompt:
+        instructions = text_of(unpacked(span.attributes.get("gen_ai.system_instructions")))
+        held.prompt = instructions or next(filter(None, map(prompt_in, given)), "")
+        held.size += len(held.prompt)
+    answered = span.messages("output")
+    if span.end >= held.reply[0] and (reply := "\n".join(map(reply_in, answered)).strip()):
+        held.size += len(reply) - len(held.reply[1])
+        held.reply = span.end, reply
     if held.executed:
         return
-    for message in span.messages("output"):
+    for message in answered:
         for index, call in enumerate(calls_in(message)):
             call_id, arguments = label(call.get("id")), first(call, "arguments", "input")
             use = _Use(span.start, span.end, label(call.get("name")), arguments, call_id)
@@ -157,8 +170,8 @@ def _add_model(held: _Open, span: Span) -> None:
     for message in given:
         for call_id, output, is_error in results_in(message):
             if call_id not in held.answers:
-                held.answers[call_id] = judge(output, is_error)
-                held.size += _OVERHEAD_BYTES + len(held.answers[call_id][1])
+                held.answers[call_id] = (output, is_error)
+                held.size += _OVERHEAD_BYTES + len(str(output))
 
 
 def _agent_input(span: Span, is_agent: bool) -> list[Fields]:

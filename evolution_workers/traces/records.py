@@ -28,7 +28,6 @@ _COLON = re.compile(r"\s*:\s*")
 _FIRST_KEY = re.compile(r'\{\s*"[^"\n]{1,80}"')
 _CONTINUED_LINE = re.compile(r"[^\n]*[{\[,][ \t\r]*\n")
 _HALF_TOKEN = re.compile(r"[\w\\.+-]*\s*")
-_UNDECODED = re.compile("[\udc80-\udcff]")
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -148,6 +147,7 @@ class _Window:
         self._stream, self._on_bytes = stream, on_bytes
         self._decoder: codecs.IncrementalDecoder | None = None
         self._dropped = 0
+        self._has_undecoded = False
 
     @property
     def offset(self) -> int:
@@ -164,7 +164,9 @@ class _Window:
             encoding = json.detect_encoding(data)
             self._decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
         self._dropped += self.at
-        self.text, self.at = self.text[self.at :] + self._decoder.decode(data), 0
+        more = self._decoder.decode(data)
+        self._has_undecoded = self._has_undecoded or not _is_text(more)
+        self.text, self.at = self.text[self.at :] + more, 0
         return True
 
     def advance(self, to: int) -> None:
@@ -188,7 +190,7 @@ class _Window:
         """The next value and its length. After an error, the window still stands before it."""
         value, end = self._parse(limit)
         source = self.text[self.at : end]
-        if not source.isascii() and _UNDECODED.search(source):
+        if self._has_undecoded and not _is_text(source):
             raise _Unreadable("the text is not UTF-8; save the file as UTF-8")
         if source.count("{") + source.count("[") > limits.NESTING and _too_deep(value):
             raise _Unreadable(TOO_DEEP)
@@ -241,6 +243,14 @@ class _Window:
                 self.advance(len(self.text))
                 return
         self.advance(found.start())
+
+
+def _is_text(text: str) -> bool:
+    """False if some bytes could not be decoded, and stand in it as surrogates."""
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeEncodeError:
+        return False
 
 
 def _too_deep(value: object) -> bool:

@@ -8,10 +8,23 @@ _HARNESS_TAGS = (
     "system[-_]reminder|environment_(?:context|details)|user_instructions|ide_[a-z_]+"
     "|local-command-[a-z]+|bash-(?:input|stdout|stderr)|user-prompt-submit-hook|task-notification"
     "|turn_aborted|user_shell_command|user_action|subagent_notification|skill|additional_data"
-    "|recommended_plugins|teammate-message|user_info|EXTRA_INFO"
+    "|recommended_plugins|teammate-message|user_info|EXTRA_INFO|system[-_]instruction"
+    "|cross-session-message|permissions instructions"
 )
 _HARNESS = re.compile(rf"<({_HARNESS_TAGS})(?: [^<>]*+)?>.*?(?:</\1>|\Z)", re.DOTALL)
-_NOT_SPOKEN = ("# AGENTS.md instructions", "[Request interrupted by user", "###STOP###")
+_NOT_SPOKEN = (
+    *("# AGENTS.md instructions", "[Request interrupted by user", "###STOP###", "Tool loaded."),
+    "This session is being continued from a previous conversation",
+)
+# Our own advice: as `recall` wraps it, and the headed lists of earlier releases.
+_ADVICE = re.compile(
+    r"<learned-advice\b[^<>]*+>.*?(?:</learned-advice>|\Z)"
+    r"|## Lessons \(advice\)\s++These come from earlier failures\.[^\n]*+\s*+"
+    r"(?:(?:- |  )?(?:What goes wrong|Advice|Applies when|Does not apply when): [^\n]*+\s?)*+"
+    r"|## Skills that may fit\s++Activate one by its name to read it\.\s*+"
+    r"(?:- [a-z0-9-]+: [^\n]*+\n?)*+",
+    re.DOTALL,
+)
 _REQUEST_HEADING = re.compile(r"^## My request(?: for \w+)?:", re.MULTILINE)
 _REQUEST_TAG = re.compile(r"</?(?:user_query|user_message|task)>")
 
@@ -27,7 +40,14 @@ def spoken(content: object) -> str:
     return "\n".join(filter(None, texts))
 
 
+def without_advice(text: str) -> str:
+    """Advice that we served is no evidence when it comes back in a trace."""
+    marks = ("<learned-advice", "## Lessons (advice)", "## Skills that may fit")
+    return _ADVICE.sub("", text) if any(mark in text for mark in marks) else text
+
+
 def _own_words(text: str) -> str:
+    text = without_advice(text)
     if text.lstrip().startswith(_NOT_SPOKEN):
         return ""
     request = _REQUEST_HEADING.split(text)[-1].removeprefix("New task:")

@@ -1,14 +1,24 @@
-"""Whether a tool's result is a success, an error or a refusal, and the error's text."""
+"""Whether a tool's result is a success, an error or a refusal, and its text."""
 
 import json
 import re
+from typing import Literal
 
-from ..learning.inference import REFUSED
 from .values import Fields, fields, first, keyword, text_of, unpacked
 
-SUCCEEDED, FAILED = "succeeded", "failed"
+Status = Literal["succeeded", "failed", "refused", "cancelled"]
+SUCCEEDED: Status = "succeeded"
+FAILED: Status = "failed"
+REFUSED: Status = "refused"
+CANCELLED: Status = "cancelled"
 
-_EDGE_CHARS = 1_500
+# The harness dropped the call before it ran, usually because one made with it had failed.
+_CANCELLATION = re.compile(
+    r"\W*(?:tool_use_error>|error: )?(?:sibling tool call errored|cancell?ed: parallel tool call"
+    r"|tool (?:call|execution|use) (?:was )?(?:cancell?ed|skipped)\b|not executed\b"
+    r"|\[?operation cancell?ed\]|skipping tool|skipped due to (?:queued|a previous|an earlier))",
+    re.IGNORECASE,
+)
 _REFUSAL = re.compile(
     r"\W*(?:tool_use_error>|error: )?(?:the user doesn't want to (?:proceed|take this action)"
     r"|claude requested permissions? to|permission (?:to use|for this) [^\n]{0,300}denied"
@@ -20,7 +30,7 @@ _REFUSAL = re.compile(
 )
 _USER_SAID = re.compile(r"the user said:|reason for the rejection:", re.IGNORECASE)
 # A harness states the exit code on a line of its own, before or after the output.
-_EXIT_CODE = re.compile(
+EXIT_CODE = re.compile(
     r"^\W{0,2}(?:exit[ _]?(?:code|status)|return ?code|(?:the )?(?:command|process) "
     r"(?:finished|completed|exited|failed) with (?:exit )?(?:code|status))\W{1,3}?(-?\d{1,9})"
     r"(?:\W{0,3}|</returncode>)$",
@@ -44,25 +54,43 @@ _SCREEN_ERROR = re.compile(
 )
 _STILL_RUNNING = -1
 _EXIT_KEYS = ("exit_code", "returncode", "return_code", "exit_status")
+_MEDIA = ("text", "image", "input_image", "document", "audio", "tool_reference")
 _TEXT_KEYS = ("error", "error_message", "stderr", "message", "output", "stdout", "content", "text")
 
 
-def judge(output: object, is_error: bool | None = None) -> tuple[str, str]:
-    """A result's status, and its text unless it succeeded. Without a flag, the text decides."""
-    if is_error is False:
-        return SUCCEEDED, ""
+def judge(output: object, is_error: bool | None = None) -> tuple[Status, str]:
+    """A result's status and its text. Without a flag, the text decides."""
     text = text_of(output).strip()
+    if is_error is False:
+        return SUCCEEDED, text or _as_json(output)
     report = fields(output if isinstance(output, dict) else unpacked(text))
     failed = is_error or _report_failed(report)
+    if report and (failed or _exit_code(report) is not None):
+        text = _report_text(report) or (text if failed else "")
+    elif report and isinstance(output, dict) and "type" not in output:
+        text = ""  # All of its fields are the answer.
+    if failed or _exit_code(report) is None:
+        text = text or _as_json(output)
     if failed is False:
-        return SUCCEEDED, ""
-    if failed and report:
-        text = _report_text(report) or text or json.dumps(output, default=str)
-    if _REFUSAL.match(text.replace("’", "'")):
+        return SUCCEEDED, text
+    if _CANCELLATION.match(text):
+        return CANCELLED, ""
+    if _REFUSAL.match(text[:500].replace("’", "'")):
         return REFUSED, text
-    if failed or _text_failed(text):
-        return FAILED, _edges(text)
-    return SUCCEEDED, ""
+    has_failed = failed or _text_failed(text)
+    return FAILED if has_failed else SUCCEEDED, text
+
+
+def _as_json(output: object) -> str:
+    """A result that is data. Blocks without text, such as images, and other objects give none."""
+    items = output if isinstance(output, list) else [output]
+    is_media = any(keyword(fields(item).get("type")) in _MEDIA for item in items[:20])
+    if is_media or not isinstance(output, dict | list | tuple | int | float):
+        return ""
+    try:
+        return json.dumps(output, ensure_ascii=False, default=lambda o: f"<{type(o).__name__}>")
+    except (TypeError, ValueError, RecursionError):
+        return ""
 
 
 def screen_shows_error(screen: str) -> bool:
@@ -78,7 +106,7 @@ def _report_failed(report: Fields) -> bool | None:
     """Only the top level counts: a nested error is part of what the tool was asked about."""
     if not report:
         return None
-    code = first({**fields(report.get("metadata")), **report}, *_EXIT_KEYS)
+    code = _exit_code(report)
     flag = first(report, "success", "ok")
     if report.get("is_error") is True or flag is False:
         return True
@@ -91,6 +119,10 @@ def _report_failed(report: Fields) -> bool | None:
     return bool(_MISSING_PROGRAM.match(text_of(report.get("output")))) if code == 0 else None
 
 
+def _exit_code(report: Fields) -> object:
+    return first({**fields(report.get("metadata")), **report}, *_EXIT_KEYS) if report else None
+
+
 def _report_text(report: Fields) -> str:
     parts = (report.get(key) for key in _TEXT_KEYS)
     texts = (text_of(part) or text_of(fields(part).get("message")) for part in parts)
@@ -98,18 +130,9 @@ def _report_text(report: Fields) -> str:
 
 
 def _text_failed(text: str) -> bool:
-    stated = _EXIT_CODE.search("\n".join(text[:300].splitlines()[:4])) or _EXIT_CODE.search(
+    stated = EXIT_CODE.search("\n".join(text[:300].splitlines()[:4])) or EXIT_CODE.search(
         "\n".join(text[-300:].splitlines()[-3:])
     )
     if stated:
         return int(stated[1]) not in (0, _STILL_RUNNING)
     return _ERROR_OPENING.match(text) is not None
-
-
-def _edges(text: str) -> str:
-    """The head and the tail, cut between words: half a secret would escape redaction."""
-    if len(text) <= 2 * _EDGE_CHARS:
-        return text
-    head, tail = text[:_EDGE_CHARS], text[-_EDGE_CHARS:]
-    head = head.rpartition("\n")[0] or head.rpartition(" ")[0]
-    return f"{head}\n{tail.partition(chr(10))[2]}".strip()
