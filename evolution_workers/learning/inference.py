@@ -81,18 +81,18 @@ def infer(outcome: Outcome) -> tuple[float, Verdict | None]:
 
 def _verdict(outcome: Outcome) -> Verdict | None:
     """The latest sign decides."""
-    acted = changed = False  # after the entry in hand
+    acted = changed = answered = False  # after the entry in hand
     for entry in reversed(outcome.transcript):
-        if entry.role == "user" and not acted:
+        if entry.role == "user":
             if entry.text in outcome.corrections:
-                return "failure"
-            if outcome.lineage and _approves(entry.text):
+                return None if acted else "failure"  # Nothing shows how a repair went.
+            if outcome.lineage and not acted and _approves(entry.text):
                 return "success"
-        elif entry.role == "user" and entry.text in outcome.corrections:
-            return None  # Nothing shows how the repair went.
+            answered = True
         elif entry.role == "call" and (_is_check(entry) or not only_looks(entry)):
             if entry.status == "failed":
-                return None if acted or is_outage(entry.text) else "failure"
+                # Where the talk goes on, the error may be the right answer: "too late to cancel".
+                return None if acted or answered or is_outage(entry.text) else "failure"
             if entry.status != "succeeded":
                 return None
             if _is_check(entry):

@@ -41,7 +41,7 @@ class Pipeline(NamedTuple):
     operands: tuple[str, ...]
     after: str  # `;`, `&&` or `||`. Under `set -e`, `;` counts as `&&`.
     stdin: str
-    echo: str  # the line that an `echo` prints
+    echo: str  # the line that an `echo` prints, unless it has a variable other than `$?`
     path: str
     written: str
     lookup: bool  # it changes nothing
@@ -89,12 +89,14 @@ def _described(group: list[Command], after: str, *, pipefail: bool) -> Iterator[
     command, run, filters = group[fed], runs[fed], [run[0] for run in runs[fed + 1 :]]
     program, given, lookup = run[0], operands(run), is_lookup(command.words)
     subcommands = []
-    for word in given[: 1 if program == "git" else 2]:
+    named = given[1:] if given[:1] in (["run"], ["exec"]) and len(given) > 1 else given
+    for word in named[: 1 if program == "git" else 2]:
         if not _SUBCOMMAND.fullmatch(word):
             break
         subcommands.append(word)
-    silent = not program or program in _SILENT or (program, *subcommands) == ("git", "add")
+    silent = not program or program in _SILENT or (program, *subcommands)[-2:] == ("git", "add")
     lists = program in LISTING or "--oneline" in run or run[:2] in _GIT_LISTS
+    echo = _printed(run).strip().rpartition("\n")[2] if program == "echo" else ""
     described = Pipeline(
         command=command.text,
         action=action_name(command.words),
@@ -103,7 +105,7 @@ def _described(group: list[Command], after: str, *, pipefail: bool) -> Iterator[
         operands=tuple(word for word in given[:8] if len(word) <= 100),
         after=after,
         stdin=command.stdin or (group[0].stdin if fed else ""),
-        echo=_printed(run).strip().rpartition("\n")[2] if program == "echo" else "",
+        echo="" if filters or "$" in echo.replace("$?", "", 1) else echo,
         path="",
         written="",
         lookup=lookup,

@@ -75,6 +75,7 @@ _READING_SUBCOMMANDS = word_set(
     blame search ls-files ls-tree ls-remote rev-parse rev-list cat-file merge-base reflog shortlog
     check-ignore"""
 )
+_TAKES_NAME = [[verb] for verb in ("run", "exec", "add", "install", "test", "deploy", "create")]
 _LISTING_OPTION = re.compile(r"-[arv]+|--(?:list|all|show-current|contains|merged|get)")
 _CHECK = re.compile(
     r"(?:[a-z]+[:_-])*(?:\w*tests?|\w*checks?|\w*lint|r?spec|build|verify|vet|clippy|tsc|jest|mocha"
@@ -191,10 +192,9 @@ def is_lookup(words: Sequence[str]) -> bool:
     given = operands(run)
     if run[0] == "git" and given[:1] in (["branch"], ["remote"], ["tag"], ["config"]):
         return len(given) == 1 or any(map(_LISTING_OPTION.fullmatch, run))
-    # The verb leads or follows its noun (`gh pr view`); after git's, a word is a value.
-    return not _READING_SUBCOMMANDS.isdisjoint(given[: 1 if run[0] == "git" else 2]) and (
-        given[0] in _READING_SUBCOMMANDS or given[0] not in ("run", "add", "install", "test")
-    )
+    # The verb leads or follows its noun (`gh pr view`), unless the next word is a name.
+    takes_name = run[0] == "git" or (given[:1] in _TAKES_NAME and run[0] != "gh")
+    return not _READING_SUBCOMMANDS.isdisjoint(given[: 1 if takes_name else 2])
 
 
 def is_check(words: Sequence[str]) -> bool:

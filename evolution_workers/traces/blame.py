@@ -1,17 +1,14 @@
-"""Which commands of a script worked, failed or never ran, from its one output and exit code."""
+"""Which command of a script an error belongs to, and whether it is an error at all."""
 
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
-from ..learning.transcripts import shortened
-from ..shell import Pipeline
-from .complaints import Complaint, complaints, shows_pass, telling
-from .results import EXIT_CODE, FAILED, SUCCEEDED, Status
+from .complaints import Complaint, complaints
+from .results import FAILED
+from .scripts import Script, Step
 
-_ERROR_CHARS = 1_000
-_EXCERPT_CHARS = 200
+_ONE_MESSAGE_LINES = 3
 _SHORT_OUTPUT_LINES = 12
 
 # Who speaks in a line: `make: …`, `/usr/bin/python3: No module named x`, `bash: line 1: cd: …`.
@@ -20,42 +17,23 @@ _SPEAKER = re.compile(
     r"|(?:(?:\S*sh|\(eval\)):(?: line \d+:| ?\d+:)? ?)?"
     r"(?:\S*/)?([\w.+-]+)(?:\[\d+\]| [a-z-]+)?:[ \d]"
 )
-_DENIAL = re.compile(r"[^:]*: (?:\W?[A-Z]{1,5}-?\d{2,5}\b|.*\b(?:not?|already|first|needs?)\b)")
-_BY_HARNESS = re.compile(r"<tool_use_error>|[^\n]{0,40}\bhook\b", re.IGNORECASE)
-_CONTINUATION = re.compile(
-    r"\s{2,}\S|\t|(?:hint|help|note|fix|run|use|try|see|please|did you mean)\b", re.IGNORECASE
-)
+_ERROR_CODE = re.compile(r"[^:]*: \W?(?:[A-Z]|ERR)-?\d{2,5}\b")
+_NEGATION = re.compile(r"\b(?:not?|already|first|needs?)\b")
+_GLOB_ERROR = re.compile(r"no matches found: (\S+)")
+_GIT_ADD_ERROR = re.compile(r"pathspec|paths are ignored")
+_TEST = re.compile("test|spec|jest|mocha")
 _WORD = re.compile(r"[\w.@/:-]*\w")
 _FINDERS = frozenset({"grep", "egrep", "rg", "test", "[", "[[", "diff", "which", "command", "ls"})
 
 
-@dataclass(slots=True, eq=False)
-class Step:
-    """One pipeline of a script, and what became of it."""
-
-    pipeline: Pipeline
-    retry: str | None = None  # the output of the next script that has the same command
-    status: Status | None = None
-    text: str = ""
-    ran: bool = True
-    trusted: bool = False  # the exit code says that it worked
-    may_have_ended: bool = False  # the script's failing exit code may be its own
-    doubted: bool = False
-    echoed: bool = False  # an `echo` whose text is in the output
-    span: range = range(0)  # the lines of the output among which its own are
-    lines: list[int] = field(default_factory=list)  # of its error
-
-    def prints_in(self, span: range) -> bool:
-        return self.span == span and self.ran and not (self.pipeline.silent or self.echoed)
-
-
 def attribute(steps: Sequence[Step], output: str, *, failed: bool) -> None:
     """Fill in each step's status and text. `failed` is what the script's exit code says."""
-    script = _Script(steps, output, failed=failed)
-    for complaint in script.complaints():
-        script.place(complaint)
+    script = Script(steps, output, failed=failed)
+    blame = _Blame(script)
+    for complaint in blame.complaints:
+        blame.place(complaint)
     for chain in script.failed_chains:
-        script.explain_exit(chain)
+        blame.explain_exit(chain)
     script.settle()
 
 
@@ -64,275 +42,184 @@ def _speaker(line: str) -> str:
     return found[1] or found[2] if found else ""
 
 
-class _Script:
-    def __init__(self, steps: Sequence[Step], output: str, *, failed: bool) -> None:
-        self.steps, self.output, self.failed = steps, output, failed
-        self.lines = output.split("\n")
-        self.said = [at for at, line in enumerate(self.lines) if _is_output(line)]
-        self.passed = shows_pass(output)
-        self.stopped = failed and _BY_HARNESS.match(output) is not None
-        self._last: Step | None = None
-        self._troubled = False
-        self.failed_chains: list[list[Step]] = []
-        self._follow_echoes()
-        self._exited(steps, failed=failed)
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.lower()))
 
-    def _follow_echoes(self) -> None:
-        """What `echo` prints divides the output, and may state an exit code."""
-        start, waiting = 0, []
-        for index, step in enumerate(self.steps):
-            step.span = range(start, len(self.lines))
-            waiting.append(step)
-            before, has_code, after = step.pipeline.echo.partition("$?")
-            if step.pipeline.echo and "$" not in before + after:
-                echo = (
-                    re.compile(rf"{re.escape(before)}(\d{{1,3}}){re.escape(after)}")
-                    if has_code
-                    else None
-                )
-                for at in step.span:
-                    line = self.lines[at].strip()
-                    if found := (echo.fullmatch(line) if echo else line == before):
-                        if isinstance(found, re.Match) and step.pipeline.after == ";":
-                            self._exited(self.steps[:index], failed=found[1] != "0")
-                        for other in waiting:
-                            other.span = range(start, at)
-                        self.said = [line for line in self.said if line != at]
-                        start, waiting, step.echoed = at + 1, [], True
-                        break
 
-    def _exited(self, steps: Sequence[Step], *, failed: bool) -> None:
-        """An exit code speaks for the last command, and those that `&&` joins to it."""
-        chain: list[Step] = []
-        for step in reversed(steps):
-            pipeline = step.pipeline
-            own_code = not (pipeline.piped or pipeline.background)
-            step.may_have_ended = failed and (own_code or self.stopped)
-            sure_to_run = not pipeline.conditional and pipeline.after != "||"
-            step.trusted = not failed and own_code and sure_to_run
-            chain.insert(0, step)
-            if step.echoed or (pipeline.after != "&&" and not self.stopped):
-                break
-        if failed:
-            self.failed_chains.append(chain)
-
-    def complaints(self) -> list[Complaint]:
-        """Also the lines that begin with a program's name, which is how it reports a problem."""
-        found = {complaint.at: complaint for complaint in complaints(self.lines)}
-        self._troubled = bool(found)
-        programs = {step.pipeline.program for step in self.steps} - {""}
-        for at in self.said:
-            if at not in found and _speaker(self.lines[at]) in programs:
-                line = self.lines[at]
-                if self._is_denial(line):
-                    found[at] = Complaint(at, line, sure=False)
-        return [found[at] for at in self.said if at in found]
-
-    def _is_denial(self, line: str) -> bool:
-        speaker = _speaker(line)
-        own = [step for step in self.steps if step.pipeline.program == speaker]
-        # The program had nothing of the kind to say when it was tried again.
-        mended = any(s.retry is not None and f"{speaker}: " not in s.retry for s in own)
-        ended = any(step.may_have_ended for step in own)
-        return "warning" not in line.lower() and (mended or ended or bool(_DENIAL.match(line)))
+class _Blame:
+    def __init__(self, script: Script) -> None:
+        self._script, self._steps = script, script.steps
+        self._latest: Step | None = None
+        found = {complaint.at: complaint for complaint in complaints(script.lines)}
+        for at in script.said:
+            if at not in found and self._is_named_error(script.lines[at]):
+                found[at] = Complaint(at, script.lines[at], sure=False)
+        self.complaints = [found[at] for at in script.said if at in found]
+        self._mentioned = _words("\n".join(complaint.line for complaint in self.complaints))
 
     def place(self, complaint: Complaint) -> None:
-        """Give a line to the command that most likely printed it, if it is an error at all."""
-        speaker, words = _speaker(complaint.line), set(_WORD.findall(complaint.line[:300].lower()))
-        able = [step for step in self.steps if self._may_have_said(step, complaint, speaker)]
+        """Give a line to the command that most likely printed it, if it is an error."""
+        lines, speaker = self._script.lines, _speaker(complaint.line)
+        able = [step for step in self._steps if self._may_have_said(step, complaint, speaker)]
         if not able:
             return
-        if any(step.pipeline.program == speaker for step in self.steps if speaker):
-            able = [step for step in able if step.pipeline.program == speaker] or able
-        if len(self.said) > 1 and any(self._has_said(step, complaint.line) for step in able):
-            able = [s for s in able if not self._has_said(s, complaint.line)] or able
-            able = [s for s in able if s.pipeline.program == speaker] or [self._last or able[0]]
-        step = self._likeliest(able, words, speaker, at=complaint.at)
-        if self._is_error(step, complaint, speaker):
-            self._blame(step, complaint.at)
-        else:
-            is_logging = self.passed and step.pipeline.checks
-            step.doubted |= not (is_logging or step.pipeline.lookup)
+        named = [step for step in able if self._is_named(step, complaint.line, speaker)]
+        if not named and self._is_logging(complaint):
+            return
+        # Two commands of one program can meet the same error, but one does not give it twice.
+        fresh = [step for step in named if all(lines[at] != complaint.line for at in step.lines)]
+        able = fresh or named or able
+        step = self._likeliest(able, _words(complaint.line), complaint.at, is_named=bool(named))
+        if named or self._is_error(step, complaint):
+            step.lines.append(complaint.at)
+            self._fail(step)
+        elif not (step.pipeline.lookup or (self._script.passed and step.pipeline.checks)):
+            step.doubted = True
 
-    def _has_said(self, step: Step, line: str) -> bool:
-        return any(self.lines[at] == line for at in step.lines)
+    def explain_exit(self, chain: list[Step]) -> None:
+        """A failing exit code is some command's error, unless a search just found nothing."""
+        script = self._script
+        ending = [step for step in chain if step.may_have_ended and step.ran]
+        if any(step.status == FAILED for step in ending):
+            return
+        able = [step for step in ending if script.blocked or not step.pipeline.standard]
+        searched = any(step.pipeline.program in _FINDERS for step in ending)
+        if not able or (searched and not self.complaints and not script.blocked):
+            for step in ending:
+                step.doubted = not step.pipeline.silent or step is ending[-1]
+            return
+        at = script.said[-1] if script.said else 0
+        step = self._likeliest(able, _words(script.output), at, is_named=False)
+        self._fail(step)
+        for other in able:
+            other.doubted |= other is not step and not self._was_left_behind(other)
+
+    def _fail(self, step: Step) -> None:
+        step.status, self._latest = FAILED, step
+        if not (step.pipeline.piped or step.trusted):
+            for other in self._script.chain_after(step):
+                other.ran = bool(other.lines)
+
+    def _is_logging(self, complaint: Complaint) -> bool:
+        """Whether the line stands between the start of the work and the summary of its pass."""
+        script = self._script
+        before = (s for s in self._steps if complaint.at in s.span and not s.pipeline.standard)
+        work = [step for step in before if step.ran]
+        if script.summary is None or complaint.at > script.summary or not work:
+            return False
+        tests = [
+            step for step in work if step.pipeline.checks and _TEST.search(step.pipeline.command)
+        ]
+        return tests == work[:1] or (len(work) == 1 and script.summary in work[0].span)
+
+    def _is_named_error(self, line: str) -> bool:
+        """A program that begins a line with its name reports a problem, in whatever words."""
+        if _GIT_ADD_ERROR.search(line):
+            return any(step.pipeline.action == "git add" for step in self._steps)
+        speaker = _speaker(line)
+        own = [step for step in self._steps if speaker and step.pipeline.program == speaker]
+        if not own or "warning" in line.lower():
+            return False
+        if _ERROR_CODE.match(line) or any(step.may_have_ended for step in own):
+            return True
+        # Tried again, it had nothing of the kind to say.
+        return any(
+            f"{speaker}: " not in retry or (line not in retry and _NEGATION.search(line))
+            for step in own
+            if (retry := step.retry) is not None
+        )
+
+    def _is_named(self, step: Step, line: str, speaker: str) -> bool:
+        pipeline = step.pipeline
+        if glob := _GLOB_ERROR.search(line):
+            return glob[1].rpartition("/")[2] in pipeline.command
+        if pipeline.action == "git add" and _GIT_ADD_ERROR.search(line):
+            return True
+        return bool(speaker) and speaker == pipeline.program
 
     def _may_have_said(self, step: Step, complaint: Complaint, speaker: str) -> bool:
         pipeline = step.pipeline
         if not step.ran or complaint.at not in step.span:
             return False
+        is_named = self._is_named(step, complaint.line, speaker)
         if step.trusted:  # Some programs exit with 0 whatever happens.
-            is_all_it_said = len(self.said) <= 3 and not pipeline.lookup
-            is_clear = complaint.sure or speaker == pipeline.program
-            return is_all_it_said and is_clear and step.retry is not None and self._alone(step)
-        if pipeline.standard:
-            by_git = pipeline.program == "git" and complaint.line.startswith(("fatal: ", "error: "))
-            by_shell = speaker != pipeline.program and "no matches found" in complaint.line
-            named = bool(speaker) and speaker == pipeline.program
-            return (
-                named or (by_git and not pipeline.hidden) or (by_shell and "*" in pipeline.command)
-            )
+            is_clear = (complaint.sure or is_named) and len(step.span) <= _ONE_MESSAGE_LINES
+            is_alone = self._script.printing(step.span) == [step] and not pipeline.lookup
+            return is_clear and is_alone and step.retry is not None
+        if pipeline.standard and not is_named:
+            is_gits = complaint.line.startswith(("fatal: ", "error: "))
+            return is_gits and pipeline.program == "git" and not pipeline.hidden
         return True
 
-    def _alone(self, step: Step) -> bool:
-        return all(other is step or other.pipeline.silent for other in self.steps)
-
-    def _likeliest(self, able: list[Step], words: set[str], speaker: str, at: int) -> Step:
+    def _likeliest(self, able: list[Step], words: set[str], at: int, *, is_named: bool) -> Step:
         """Among equals, the first if nothing was printed before the error, and else the last."""
         if len(able) == 1:
             return able[0]
-        before = bisect_left(self.said, at)
+        script = self._script
 
         def weight(step: Step) -> float:
             pipeline = step.pipeline
-            named = pipeline.program.lower() in words or pipeline.program == speaker
             return (
-                (4 * (pipeline.program == speaker) + named)
-                + 3 * min(len(words.intersection(pipeline.subcommands)), 2)
+                (pipeline.program.lower() in words)
+                + 3 * len(words.intersection(pipeline.subcommands))
+                + 2 * len(self._mentioned.intersection(pipeline.subcommands))
                 + any(word.lower() in words for word in pipeline.operands)
                 + (0 if pipeline.standard else 0.5 if pipeline.lookup else 2)
                 + (step.retry is not None) * (0.5 if pipeline.lookup else 1)
                 + step.may_have_ended
-                + 1.5 * (self.passed and pipeline.checks and not speaker)
-                + 2 * (step is self._last and not speaker)
+                + 1.5 * (script.passed and pipeline.checks and not is_named)
+                + 2 * (step is self._latest and not is_named)
                 - 3 * self._was_left_behind(step)
-                - self._misfit(step, before, has_speaker=bool(speaker))
+                - self._misfit(step, at, is_named=is_named)
             )
 
-        return max(reversed(able) if before else able, key=weight)
+        is_first = not script.said or at == script.said[0]
+        return max(able if is_first else reversed(able), key=weight)
 
-    def _misfit(self, step: Step, before: int, *, has_speaker: bool) -> float:
+    def _misfit(self, step: Step, at: int, *, is_named: bool) -> float:
         """How badly the lines around an error fit the commands around this one."""
-        at = self.steps.index(step)
-        skipped = 0 if step.pipeline.piped else len(self._chain_after(step))
-        earlier = [s.pipeline for s in self.steps[:at] if s.prints_in(step.span)]
-        later = [s.pipeline for s in self.steps[at + 1 + skipped :] if s.prints_in(step.span)]
-        after = bisect_left(self.said, step.span.stop) - before - 1
-        before -= bisect_left(self.said, step.span.start)
+        script, index = self._script, self._steps.index(step)
+        printing = script.printing(step.span)
+        skipped = 0 if step.pipeline.piped else len(script.chain_after(step))
+        earlier = [s.pipeline for s in self._steps[:index] if s in printing]
+        later = [s.pipeline for s in self._steps[index + 1 + skipped :] if s in printing]
+        first, here, end = (
+            bisect_left(script.said, n) for n in (step.span.start, at, step.span.stop)
+        )
+        before, after = here - first, end - here - 1
         misfit = 0.0
         if before < sum(not pipeline.standard for pipeline in earlier):
             # Work may be silent, but a question gets an answer.
             misfit += 2.5 if any(p.lookup and not p.standard for p in earlier) else 1
-        if has_speaker:  # Such a line is usually all that its program prints.
+        if is_named:  # Such a line is usually all that its program prints.
             misfit += 1.5 * (before > 0 and not earlier) + 1.5 * (after > 0 and not later)
             misfit += 0.5 * (after < sum(not pipeline.standard for pipeline in later))
         return misfit
 
-    def _chain_after(self, step: Step) -> list[Step]:
-        """The commands that run only if this one works."""
-        chain = []
-        for other in self.steps[self.steps.index(step) + 1 :]:
-            if other.pipeline.after != "&&":
-                break
-            chain.append(other)
-        return chain
-
     def _was_left_behind(self, step: Step) -> bool:
         """The agent went on with what needed this command, and did not run it again."""
-        later = (s for s in self._chain_after(step) if not s.pipeline.standard)
+        later = (other for other in self._script.chain_after(step) if not other.pipeline.standard)
         return step.retry is None and any(other.retry is not None for other in later)
 
-    def _is_error(self, step: Step, complaint: Complaint, speaker: str) -> bool:
-        pipeline, line = step.pipeline, complaint.line
-        if pipeline.standard or pipeline.program == speaker or step.lines:
+    def _is_error(self, step: Step, complaint: Complaint) -> bool:
+        """For a line that does not begin with its program's name."""
+        script, pipeline, line = self._script, step.pipeline, complaint.line
+        if step.lines:
             return True
         if pipeline.lookup and not step.may_have_ended:
-            return complaint.at == self.said[0] and complaint.sure and len(self.said) <= 3
+            is_message = len(step.span) <= _ONE_MESSAGE_LINES or not pipeline.displays
+            is_first = next(at for at in script.said if at in step.span) == complaint.at
+            return complaint.sure and is_message and (is_first or line.startswith("fatal: "))
         opening = line.lower().replace(":", " ").split()[:3]
-        is_named = not {pipeline.program, *pipeline.subcommands}.isdisjoint(opening)
-        if is_named and not line[:1].isspace() and not (self.passed and pipeline.checks):
+        is_about_it = not {pipeline.program, *pipeline.subcommands}.isdisjoint(opening)
+        if is_about_it and not line[0].isspace() and not (script.passed and pipeline.checks):
             return True
-        if self.passed and not (complaint.sure and self._has_other_work(step)):
-            return False
         is_retried = step.retry is not None
-        has_display = any(s.pipeline.displays and s.prints_in(step.span) for s in self.steps)
+        if script.passed:  # Tests log errors, so the pass must be able to be another command's.
+            work = sum(not (s.pipeline.standard or s.pipeline.lookup) for s in self._steps)
+            return complaint.sure and work > 1 and (step.may_have_ended or is_retried)
+        has_display = any(other.pipeline.displays for other in script.printing(step.span))
         if complaint.sure:
             return step.may_have_ended or is_retried or not has_display
         is_short = len(step.span) <= _SHORT_OUTPUT_LINES and not has_display
         return is_short and (step.may_have_ended or (is_retried and line not in (step.retry or "")))
-
-    def _has_other_work(self, step: Step) -> bool:
-        """Whether the summary of a pass can be another command's than the error."""
-        work = [s for s in self.steps if not (s.pipeline.standard or s.pipeline.lookup)]
-        return len(work) > 1 and (step.may_have_ended or step.retry is not None)
-
-    def _blame(self, step: Step, at: int) -> None:
-        step.status, self._last = FAILED, step
-        step.lines.append(at)
-        if not step.pipeline.piped and not step.trusted:
-            for other in self._chain_after(step):
-                other.ran = bool(other.lines)
-
-    def explain_exit(self, chain: list[Step]) -> None:
-        """A failing exit code is some command's error, unless a search just found nothing."""
-        ending = [step for step in chain if step.may_have_ended and step.ran]
-        if any(step.status == FAILED for step in ending):
-            return
-        able = [step for step in ending if self.stopped or not step.pipeline.standard]
-        searched = any(step.pipeline.program in _FINDERS for step in ending)
-        if able and (self._troubled or self.stopped or not searched):
-            words = set(_WORD.findall(self.output.lower()))
-            step = self._likeliest(able, words, "", at=self.said[-1] if self.said else 0)
-            step.status = FAILED
-            for other in able:
-                other.doubted |= other is not step and not self._was_left_behind(other)
-            for other in self._chain_after(step):
-                other.ran = False
-        else:
-            for step in ending:
-                step.doubted = not step.pipeline.silent or step is ending[-1]
-
-    def settle(self) -> None:
-        before: Step | None = None
-        for step in self.steps:
-            if step.pipeline.after == "||" and before and before.status == SUCCEEDED:
-                step.ran = bool(step.lines)
-            if step.ran and step.status is None and self._worked(step, before):
-                step.status = SUCCEEDED
-            before = step if step.ran else before
-        for step in self.steps:
-            speakers = [other for other in self.steps if other.prints_in(step.span)]
-            if step.status == FAILED:
-                step.text = self._error(step, is_alone=all(s is step for s in speakers))
-            elif step in speakers:
-                step.text = self._excerpt(step, speakers)
-
-    def _worked(self, step: Step, before: Step | None) -> bool:
-        pipeline = step.pipeline
-        if step.trusted or step.echoed:
-            return True
-        if step.doubted or self.stopped or pipeline.conditional or pipeline.background:
-            return False
-        if pipeline.after != ";" and before and before.status is None:
-            return False
-        if self.failed and step is self.steps[-1]:
-            return False
-        led_on = not pipeline.piped and any(s.lines for s in self._chain_after(step))
-        return led_on or not pipeline.hidden or (self.passed and pipeline.checks)
-
-    def _error(self, step: Step, *, is_alone: bool) -> str:
-        if (is_alone and step.may_have_ended) or not step.lines:
-            taken = {at for other in self.steps if other is not step for at in other.lines}
-            own = [self.lines[at] for at in step.span if at not in taken]
-            return telling("\n".join(own if is_alone else own[-6:]), _ERROR_CHARS)
-        chosen = set(step.lines)
-        for at in step.lines:
-            following = range(at + 1, min(at + 3, step.span.stop))
-            for later in following:
-                if not (is_alone or _CONTINUATION.match(self.lines[later])):
-                    break
-                chosen.add(later)
-        return telling("\n".join(self.lines[at] for at in sorted(chosen)), _ERROR_CHARS)
-
-    def _excerpt(self, step: Step, speakers: list[Step]) -> str:
-        """Only the start and the end of a shared output are known to be one command's."""
-        own = [at for at in self.said if at in step.span]
-        if len(speakers) > 1:
-            own = own[:1] if step is speakers[0] else own[-1:] if step is speakers[-1] else []
-            own = [] if step.pipeline.standard else own
-        taken = {at for other in self.steps for at in other.lines}
-        return shortened("\n".join(self.lines[at] for at in own if at not in taken), _EXCERPT_CHARS)
-
-
-def _is_output(line: str) -> bool:
-    return bool(line.strip()) and not (len(line) < 60 and EXIT_CODE.match(line))

@@ -16,9 +16,10 @@ from ..learning.transcripts import (
     short_arguments,
     shortened,
 )
-from .blame import Step, attribute
+from .blame import attribute
 from .complaints import plain, telling
 from .results import CANCELLED, FAILED, SUCCEEDED, Status
+from .scripts import Step
 from .values import fields, first, objects, text_of
 
 _PIPELINES = 60
@@ -66,7 +67,9 @@ class Call:
             self.output = telling(plain(text))
         elif self.pipelines:
             only_looks = all(pipeline.standard for pipeline in self.pipelines)
-            self.output = shortened(text, _SHOWN_CHARS) if only_looks else telling(plain(text))
+            self.output = (
+                plain(shortened(text, _SHOWN_CHARS)) if only_looks else telling(plain(text))
+            )
         elif text.startswith(("{", "[")) and not self.files:
             self.output = shortened(text, RESULT_CHARS)
         elif not self.files:

@@ -25,7 +25,7 @@ _SURE = re.compile(
     r"|E: |E {3}\S|FAIL(?:ED)?\b|fail\) |not ok \d|CONFLICT \(|(?:remote )?rejected\]|ERR_PNPM"
     r"|Traceback \(most|[\w.]*[a-z](?:Error|Exception)(?: \[\w+\])?: |npm (?:ERR!|error) "
     r"|ELIFECYCLE|BUILD FAIL|Failed to compile|Build failed|thread '.*' panicked)"
-    r"|\S+(?:\(\d+,\d+\):|:\d+(?::\d+)?(?::| -)) (?:fatal )?error\b|\S+\.go:\d+:\d+: "
+    r"|\S+(?:\(\d+,\d+\):|:\d+(?::\d+)?(?::| -)) (?:fatal )?error\b|(?:\S+: )?\S+\.go:\d+:\d+: "
     r"|\s*\d+:\d+\s+error\s|(?:\S+ ){0,2}(?:Found )?[1-9]\d* errors?(?:[.,]| in | found|$)"
     r"|[\W\d]*(?:(?:Tests?|Test \w+|test result)\b.*\b|\d+ \w+, )?[1-9]\d* fail(?:ed|ing|ures?)?\b"
 )
@@ -55,7 +55,8 @@ class Complaint(NamedTuple):
 
 
 def plain(output: str) -> str:
-    return _COLOUR.sub("", output) if "\x1b" in output else output
+    """Without colours and carriage returns."""
+    return (_COLOUR.sub("", output) if "\x1b" in output else output).replace("\r\n", "\n")
 
 
 def complaints(lines: list[str]) -> list[Complaint]:
@@ -72,9 +73,12 @@ def complaints(lines: list[str]) -> list[Complaint]:
     return found
 
 
-def shows_pass(output: str) -> bool:
-    """Whether the output holds the summary of a test run or a build that went well."""
-    return _PASSED.search(output) is not None and _TESTS_FAILED.search(output) is None
+def pass_summary(output: str) -> int | None:
+    """The line that sums up a test run or a build that went well, if none went badly."""
+    found = [*_PASSED.finditer(output)]
+    if not found or _TESTS_FAILED.search(output):
+        return None
+    return output.count("\n", 0, found[-1].end())
 
 
 def telling(output: str, limit: int = _KEPT_CHARS) -> str:
@@ -86,7 +90,9 @@ def telling(output: str, limit: int = _KEPT_CHARS) -> str:
     lines = middle.split("\n")[1:-1]
     kept: dict[int, str] = {}
     room = limit // 2
-    for at, line, _ in sorted(complaints(lines), key=lambda c: not c.sure)[:_KEPT_COMPLAINTS]:
+    # The last ones first: a test run logs many errors, and sums up the real ones at its end.
+    found = sorted(complaints(lines), key=lambda complaint: (not complaint.sure, -complaint.at))
+    for at, line, _ in found[:_KEPT_COMPLAINTS]:
         if len(line := shortened(line, _LINE_CHARS)) < room and line not in kept.values():
             kept[at] = line
             room -= len(line) + 1

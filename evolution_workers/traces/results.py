@@ -21,7 +21,8 @@ _CANCELLATION = re.compile(
 )
 _REFUSAL = re.compile(
     r"\W*(?:tool_use_error>|error: )?(?:the user doesn't want to (?:proceed|take this action)"
-    r"|claude requested permissions? to|permission (?:to use|for this) [^\n]{0,300}denied"
+    r"|claude requested permissions? to|permission to use \S+ with command "
+    r"|permission (?:to use|for this) [^\n]{0,300}denied"
     r"|request interrupted by user|interrupted by user|this command requires approval"
     r"|(?:wall time: [^\n]*\n)?(?:(?:the|this|exec|command|patch|tool|call|action|execution|was) )*"
     r"(?:rejected|aborted|denied|declined) by (?:the )?user\b"

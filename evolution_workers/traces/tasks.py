@@ -13,10 +13,12 @@ _SOME_CALLS, _MANY_CALLS = 5, 12
 _SHARED_WORDING = 0.34
 _SHARED_FILES = 0.25
 _FIRST_FILES = 5
-# A message that opens like this is about the work just done, or about how work is done here.
+# A message that has these words is about the work just done, or about how work is done here.
 _REMARK = re.compile(
     r"\b(?:you(?:r|'ve|'re)?(?<!can you)(?<!could you)|always|never|still|too|instead|again|forgot"
-    r"|remember|convention|we (?:use|keep|don't|do not|only|name|put|need)|why|commit|push)\b"
+    r"|remember|convention|we (?:use|keep|don't|do not|only|name|put)|why|but|also|failed"
+    r"|(?:th[eo]se|that|this|the last) (?:changes?|fix|commit))\b|error(?::| occurred)"
+    r"|^\W*(?:yes|no|nope|hm+|wait|actually)\b"
     r"|总是|不要|还是|记得|应该"
 )
 _REMARK_WITHIN = 200
@@ -42,6 +44,7 @@ class _Work:
     start: int
     wording: set[str]
     calls: int = 0
+    last_reply: str = ""
     files: dict[str, None] = field(default_factory=dict)
 
 
@@ -62,6 +65,7 @@ def task_starts(events: Sequence[Event]) -> list[int]:
         else:
             task.wording |= work.wording
             task.files |= work.files
+            task.last_reply = work.last_reply
             opening_calls = max(opening_calls, work.calls)
     return starts
 
@@ -74,6 +78,8 @@ def _requests(events: Sequence[Event]) -> list[_Work]:
             found[-1].calls += 1
             paths = [path for path, _ in event.files] + [p.path for p in event.pipelines if p.path]
             found[-1].files |= dict.fromkeys(paths)
+        elif event.role == "assistant":
+            found[-1].last_reply = event.text
         elif event.role == "user":
             wording = set(terms(event.text[:1_000]))
             if not found[0].wording:
@@ -88,7 +94,7 @@ def _is_new(message: Said, work: _Work, task: _Work, earlier_calls: int) -> bool
     if message.corrects or not files or not task.files:
         return False
     shared_files = sum(path in task.files for path in files) / len(files)
-    shared_wording = len(work.wording & task.wording) / len(work.wording)
+    shared_wording = len(work.wording & (task.wording | terms(task.last_reply))) / len(work.wording)
     if shared_files > _SHARED_FILES or shared_wording > _SHARED_WORDING:
         return False
     if _REMARK.search(message.text[:_REMARK_WITHIN].lower()):
