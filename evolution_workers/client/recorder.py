@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeVar, cast
 
 from ..contracts import limits
 from ..contracts.outcome import TaskOutcomeSource
@@ -18,7 +18,7 @@ from .backend import as_text
 from .timeouts import explain
 
 if TYPE_CHECKING:
-    from ..traces.trace import Call
+    from ..traces.calls import Call
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Publisher(Protocol):
 
 
 class Task:
-    """One task. Of a tool's arguments only the names are published, and of its output nothing."""
+    """One task. Its calls are published as a lineage and as a bounded transcript."""
 
     def __init__(self, client: Publisher, goal: str, task_id: str, fields: dict[str, Any]) -> None:
         from ..traces.trace import Trace
@@ -115,7 +115,18 @@ class Task:
 
     def correct(self, text: str) -> None:
         """What the user said when correcting the agent."""
-        self._trace.correct(str(text).strip())
+        with self._lock:
+            self._trace.correct(str(text))
+
+    def say(self, role: Literal["system", "user", "assistant"], text: str) -> None:
+        """Note the system prompt, a later message of the user, or a reply of the agent."""
+        trace = self._trace
+        note = {"system": trace.system, "user": trace.user, "assistant": trace.assistant}.get(role)
+        if note is None:
+            log.warning("a message's role should be system, user or assistant")
+            return
+        with self._lock:
+            note(str(text))
 
     def succeed(self) -> None:
         self._trace.reward, self._reason = 1, ""

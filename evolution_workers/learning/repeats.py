@@ -41,6 +41,7 @@ def topic_and_kind(tenant: str, outcome: Outcome, ruling: Ruling) -> tuple[str, 
     unmet = (general_terms(c) for c, s in outcome.criteria_statuses.items() if s != "satisfied")
     kind = fingerprint(
         *(topic, goal, done, telling, ruling.classed, outcome.verification, *sorted(failures)),
+        *(() if ruling.for_model else ("unpaid",)),
         *sorted(frozenset[str]().union(*unmet)),
         *sorted(f"{a.skill_name}{a.content_sha256}" for a in outcome.skill_activations),
         *sorted(outcome.lesson_ids),

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -16,8 +15,8 @@ from ..ledger.tables import candidates, episodes, votes
 from ..library.advice import advice
 from ..runtime.context import Context
 from ..runtime.knowledge import ANY_SKILL, Knowledge
+from ..shell import is_shell_tool
 from ..skills.catalog import find
-from ..traces.shell import action_name
 from .activation import served, summary
 
 MOST_SKILLS, MOST_LESSONS, MOST_CHARS = 3, 5, 4_000
@@ -71,7 +70,7 @@ class _Search:
         self._db, self._knowledge, self._tenant = db, knowledge, tenant
         self._task = fitting.topic(task)
         self._tools = {fitting.tool_key(tool) for tool in tools if tool}
-        if any(map(_is_shell, tools)):
+        if any(map(is_shell_tool, tools)):
             self._tools.add(fitting.SHELL)
 
     def skills(self) -> list[Skill]:
@@ -138,8 +137,3 @@ class _Search:
                 bodies = self._db.scalars(_BEHIND_SKILL, place)
             topics[key] = fitting.common_topic([json.loads(b)["goal"] for b in bodies if b])
         return topics[key]
-
-
-@lru_cache(maxsize=4096)
-def _is_shell(tool: str) -> bool:
-    return action_name(tool, {"command": "git push"}) == "git push"

@@ -65,8 +65,10 @@ def _ask_model(lease: Lease, reading: _Reading) -> None:
     with context.ledger.read() as db:
         shown = context.knowledge.shortlist(db, tenant, outcome, ruling)
     for asks in range(1, MOST_ASKS + 1):
-        assessment = lease.model.assess(outcome, ruling, shown)
-        findings = screen(assessment, outcome, ruling, "model", [x.id for x in shown.lessons])
+        findings = Findings(rationale="too little to pay a model for")
+        if ruling.for_model:
+            assessment = lease.model.assess(outcome, ruling, shown)
+            findings = screen(assessment, outcome, ruling, "model", [x.id for x in shown.lessons])
         with lease.write() as (db, held):
             now = context.knowledge.shortlist(db, tenant, outcome, ruling)
             voting = _Voting(db, VoteBatch(db, context.settings, "model"), "model", now)

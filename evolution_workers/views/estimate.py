@@ -50,7 +50,7 @@ def estimate(db: Connection, settings: Settings, outcomes: Iterable[Outcome]) ->
         result.outcomes += 1
         if episode.id in seen or (stored and not intake.supersedes(episode, stored)):
             result.known += 1
-        elif job is None:
+        elif job is None or not rule(arrival.outcome).for_model:
             result.diagnostic += 1
         else:
             if job.kind not in groups:

@@ -152,11 +152,19 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_every_format_gives_the_same_story_and_no_value(convert, steps, name):
+def test_every_format_gives_the_same_story_with_values_only_in_its_transcript(convert, steps, name):
     [outcome] = convert(*SAMPLES[name])
     assert (outcome.source, outcome.goal, steps(outcome)) == (name.split()[0], GOAL, RETRIED)
     assert (outcome.lineage[0].reason, outcome.lineage[1].changed_keys) == (ERROR, ["order"])
-    assert "private" not in outcome.to_json()
+    assert "private" not in outcome.model_dump_json(exclude={"transcript"})
+    request, failed, retry = outcome.transcript
+    assert (request.role, request.text) == ("user", GOAL)
+    assert (failed.arguments, failed.status, failed.text) == (
+        {"order": "private-1"},
+        "failed",
+        ERROR,
+    )
+    assert (retry.arguments, retry.status) == ({"order": "private-2"}, "succeeded")
 
 
 @pytest.mark.parametrize("name", SAMPLES)

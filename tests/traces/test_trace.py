@@ -1,5 +1,3 @@
-import random
-
 import pytest
 
 from evolution_workers.contracts import limits
@@ -7,7 +5,6 @@ from evolution_workers.contracts.errors import InvalidInput
 from evolution_workers.learning.inference import is_correction, worth_reflecting
 from evolution_workers.traces import Trace
 from evolution_workers.traces.results import judge
-from evolution_workers.traces.shell import action_name
 
 
 def outcome_of(*calls, said=()):
@@ -18,54 +15,6 @@ def outcome_of(*calls, said=()):
     for text in said:
         trace.user(text)
     return trace.outcome()
-
-
-@pytest.mark.parametrize(
-    ("command", "action"),
-    [
-        ("git push origin main", "git push"),
-        (["bash", "-lc", "cd 'my app' && TOKEN='a b' sudo -u deploy git -C test push"], "git push"),
-        ("python3 -m pytest tests/a.py", "pytest"),
-        (".venv/bin/python -m pip install left-pad", "pip install"),
-        ("python report.py -m draft", "python"),
-        ("cat status", "cat"),
-        ("make customer-report", "make"),
-        ("yarn acme", "yarn"),
-        ("# check\nexport A=$(cat key)\ntimeout 30 npm test 2>&1 | tail", "npm test"),
-        ("kubectl -n logs get pods", "kubectl get"),
-        ("for f in a b; do wc $f; done", "wc"),
-        ("echo <<END\nprivate\nEND", "echo"),
-        ("> private.log ls", "ls"),
-        ("NAMES=(ann bob) env -u HOME ls", "ls"),
-        ("cd /srv", "cd"),
-        ("$TOOL private", "Bash"),
-        ("", "Bash"),
-    ],
-)
-def test_a_shell_call_is_its_program_and_subcommand(command, action):
-    assert action_name("Bash", {"command": command}) == action
-
-
-def test_a_command_argument_of_another_tool_is_a_value():
-    assert action_name("editor", {"command": "view"}) == "editor"
-    assert action_name("terminal", {"command": "hunter", "is_input": True}) == "terminal"
-
-
-def test_no_operand_reaches_an_action():
-    rng = random.Random(2)
-    programs = ["git", "cd", "sudo ls", "python", "npm run", "echo", "docker -H", "bash"]
-    operands = [
-        "private",
-        "'a; private'",
-        '"a && private"',
-        "--x=private",
-        "a/private",
-        "> private",
-    ]
-    for _ in range(500):
-        parts = (f"{rng.choice(programs)} {rng.choice(operands)}" for _ in range(3))
-        command = rng.choice([" && ", "; ", " | ", "\n"]).join(parts)
-        assert "private" not in action_name("shell", {"cmd": command}), command
 
 
 @pytest.mark.parametrize(
@@ -93,8 +42,10 @@ def test_without_a_flag_the_output_decides(output, status):
 
 def test_a_long_error_keeps_whole_lines_from_both_ends():
     lines = ["Error: first", *["x" * 70] * 500, "last"]
-    kept = judge("\n".join(lines))[1].splitlines()
-    assert (kept[0], kept[-1], set(kept)) == ("Error: first", "last", set(lines))
+    trace = Trace("test", goal="Pay")
+    trace.result(trace.call("pay"), "\n".join(lines))
+    kept = trace.outcome().lineage[0].reason.splitlines()
+    assert (kept[0], kept[-1], set(kept)) == ("Error: first", "last", {*lines, "…"})
     assert len(kept) < 50
 
 
@@ -113,7 +64,7 @@ def test_a_retry_names_the_arguments_that_changed_and_no_value():
         ["amount", "note", "pin"],
     ]
     assert outcome.lineage[0].reason == "Error: declined"
-    assert "private" not in outcome.to_json()
+    assert "private" not in outcome.model_dump_json(exclude={"transcript"})
 
 
 def test_too_many_calls_are_refused(monkeypatch):
@@ -132,17 +83,24 @@ def test_a_greeting_is_not_the_goal():
 @pytest.mark.parametrize(
     ("calls", "said", "score", "verdict", "worth"),
     [
-        ((), (), 0.6, "inconclusive", False),
-        (("a", "b", "c"), (), 0.9, "success", False),
-        (("a", "b", "c", "d"), (), 0.9, "success", True),
-        (("a!", "a!", "a"), (), 0.6, "success", True),
+        ((), (), 0.6, None, False),
+        (("a", "b", "c"), (), 0.9, None, False),
+        (("a", "b", "c", "d"), (), 0.9, None, True),
+        (("a", "b", "c", "d"), ("Thanks!",), 0.9, None, True),
+        (("a",), ("Looks good.",), 0.9, "success", False),
+        (("a",), ("Looks good, but is it safe?",), 0.9, None, False),
+        (("b", "run_tests"), (), 0.9, "success", False),
+        (("run_tests", "b"), (), 0.9, None, False),
+        (("b", "run_tests!", "get_log"), (), 0.4, "failure", False),
+        (("a!", "a!", "a"), (), 0.6, None, True),
         (("a", "b!"), (), 0.4, "failure", False),
-        (("a!", "b!", "c"), (), 0.4, "failure", False),
-        (("a",), ("That's wrong",), 0.5, "success", True),
+        (("a", "b!"), ("I see, then leave it",), 0.4, None, False),
+        (("a!", "b!", "c"), (), 0.4, None, False),
+        (("a",), ("That's wrong",), 0.4, "failure", True),
         (("a",), ("That's wrong", "你改错了"), 0.2, "failure", True),
     ],
 )
-def test_errors_and_corrections_lower_an_inferred_score(calls, said, score, verdict, worth):
+def test_a_verdict_needs_a_sign_and_trouble_lowers_the_score(calls, said, score, verdict, worth):
     outcome = outcome_of(*calls, said=said)
     assert (outcome.verification, outcome.score) == ("inferred", score)
     assert (outcome.final_verdict, worth_reflecting(outcome)) == (verdict, worth)
@@ -156,6 +114,9 @@ def test_errors_and_corrections_lower_an_inferred_score(calls, said, score, verd
         "You forgot the migration",
         "you edited the wrong file",
         "Revert that, please",
+        "no use the staging key",
+        "Wrong branch. Start again",
+        "No, never push to main",
         "不对，应该先备份",
         "这不是我想要的",
     ],
@@ -173,6 +134,12 @@ def test_a_correction_is_recognised(text):
         "I ordered the wrong size",
         "Do you know what's wrong with my phone?",
         "Check if you missed anything",
+        "no use retrying, skip it",
+        "No, never heard of it",
+        "No, don't need any more help",
+        "Wrong tab, sorry",
+        "Wrong totals must be flagged in the report",
+        "Great, you skipped the docs as requested",
         "不错，继续",
         "这样对不对？",
         "我买错了尺码",
