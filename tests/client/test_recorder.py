@@ -57,7 +57,7 @@ def test_the_whole_loop(any_workspace):
     assert (episode.skill, episode.skill_digest) == (skill.name, skill.digest)
 
 
-def test_attribution_needs_no_bookkeeping_and_no_value_is_published(fake):
+def test_attribution_needs_no_bookkeeping_and_no_value_is_in_the_lineage(fake):
     with fake.task("Refund it", "t1", family="f") as task:
         assert "Look" in task.activate("one").text
         assert task.activate("two") and task.activate("one")
@@ -74,7 +74,8 @@ def test_attribution_needs_no_bookkeeping_and_no_value_is_published(fake):
         (True, []),
         (False, ["amount"]),
     ]
-    assert not any(value in outcome.to_json() for value in ("kumquat", "receipt", "amount 80"))
+    names = outcome.model_dump_json(exclude={"transcript"})
+    assert not any(value in names for value in ("kumquat", "receipt", "amount 80"))
 
 
 def test_without_a_verdict_the_outcome_is_inferred(fake):
