@@ -15,18 +15,17 @@ from ..contracts.replies import (
     Observation,
     Recovery,
     Validation,
-    WorkflowProposal,
 )
+from ..learning.phrases import code, listed
 from ..learning.policy import Failure, Ruling, recovery_position
 from ..learning.shortlist import Shortlist
 from ..learning.task_specific_names import masked, names_in_goal
-from ..learning.terms import terms, words
-from ..learning.tools import actions, role, short_name, tools_used
+from ..learning.terms import terms
+from ..learning.tools import actions, role, tools_used
 from ..safety import mask_values
+from .workflows import key_of, workflow
 
 QUOTE_CHARS = 140
-MOST_STEPS = 12
-MOST_ARGUMENTS = 12
 MOST_OBSERVATIONS = 16
 
 _RELATED = Eligibility(reason="workflow_related", confidence=1)
@@ -46,7 +45,7 @@ class Miner:
                 key = f"{observation.workflow_key}/{observation.pattern_key}"
                 if key not in observations or observation.recovery:
                     observations[key] = observation
-        proposal = _workflow(outcome) if ruling.succeeded else None
+        proposal = workflow(outcome) if ruling.succeeded else None
         return Assessment.model_construct(
             rationale="",
             failure_observations=list(observations.values())[:MOST_OBSERVATIONS],
@@ -112,22 +111,22 @@ def _pattern_key(quote: str, *said_by: str) -> str:
 def _tool_error(tool: str, quote: str) -> Observation:
     return Observation(
         eligibility=_RELATED,
-        workflow_key=_key_of([tool]),
+        workflow_key=key_of([tool]),
         pattern_key=_pattern_key(quote, tool),
-        pattern_summary=f'{_code(tool)} fails with the error "{quote}".',
-        applies_when=[f"About to call {_code(tool)}"],
-        does_not_apply_when=[f"The task does not use {_code(tool)}"],
+        pattern_summary=f'{code(tool)} fails with the error "{quote}".',
+        applies_when=[f"About to call {code(tool)}"],
+        does_not_apply_when=[f"The task does not use {code(tool)}"],
         tools=[tool],
     )
 
 
 @lru_cache(maxsize=4096)
 def _rejection(source: str, done: tuple[str, ...], skill: str, quote: str) -> Observation:
-    work = _and(map(_code, done)) if done else f"the {skill} Skill"
+    work = listed(map(code, done)) if done else f"the {skill} Skill"
     said = "the user's correction" if source == "correction" else "the verdict"
     return Observation(
         eligibility=_RELATED,
-        workflow_key=_key_of(done) if done else skill,
+        workflow_key=key_of(done) if done else skill,
         pattern_key=_pattern_key(quote, work, said),
         pattern_summary=f'Work with {work} meets {said} "{quote}".',
         applies_when=[f"The task uses {work}"],
@@ -157,7 +156,7 @@ def _advice(observations: Sequence[Observation]) -> str:
     first, total = observations[0], len(observations)
     if first.recovery_principle:
         return f"{first.recovery_principle} It came up in {total} independent tasks."
-    tool = _code(first.tools[0])
+    tool = code(first.tools[0])
     recoveries = [o.recovery for o in observations if o.recovery]
     if not recoveries:
         return (
@@ -166,14 +165,14 @@ def _advice(observations: Sequence[Observation]) -> str:
         )
     changed = _recurring(recovery.changed for recovery in recoveries)
     called = _recurring(recovery.called for recovery in recoveries)
-    done = [f"{n} changed {_code(key)}" for key, n in changed]
-    done += [f"{n} called {_code(name)} first" for name, n in called]
+    done = [f"{n} changed {code(key)}" for key, n in changed]
+    done += [f"{n} called {code(name)} first" for name, n in called]
     # An agent follows an instruction more readily than it draws one from the counts.
-    orders = [f"first call {_and(_code(name) for name, _ in called)}"] if called else []
+    orders = [f"first call {listed(code(name) for name, _ in called)}"] if called else []
     if changed:
-        orders.append(f"choose {_and(_code(key) for key, _ in changed)} so as to avoid this error")
+        orders.append(f"choose {listed(code(key) for key, _ in changed)} so as to avoid this error")
     check = ", and ".join(orders) or "make sure that this error cannot arise"
-    how = f"of those, {_and(done)}" if done else "they show no common change"
+    how = f"of those, {listed(done)}" if done else "they show no common change"
     if len(recoveries) == 1:
         how = "one case is too few to tell what helps"
     return (
@@ -188,62 +187,3 @@ def _recurring(lists: Iterable[list[str]]) -> list[tuple[str, int]]:
     counts = Counter(name for names in each for name in names)
     common = [(name, n) for name, n in counts.items() if n >= max(2, len(each) / 2)]
     return sorted(common, key=lambda pair: (-pair[1], pair[0]))[:3]
-
-
-def _workflow(outcome: Outcome) -> WorkflowProposal | None:
-    calls: dict[str, tuple[str, ...]] = {}
-    for item in outcome.lineage:
-        if role(item.action_semantics) == "handoff":
-            return None  # giving the task away may be right, but it is no workflow
-        if not item.failed and item.execution_status != "refused":
-            calls.setdefault(item.action_semantics, tuple(sorted(item.input_keys)))
-    steps = tuple(call for call in calls.items() if role(call[0]) != "aside")
-    return _proposal(steps, outcome.primary.skill_name if outcome.primary else "")
-
-
-@lru_cache(maxsize=4096)
-def _proposal(
-    steps: tuple[tuple[str, tuple[str, ...]], ...], skill: str
-) -> WorkflowProposal | None:
-    """A workflow is named by what it changes. Lookups alone need a Skill to name them."""
-    done = sorted(actions([tool for tool, _ in steps]))
-    if not (done or skill) or not 2 <= len(steps) <= MOST_STEPS or len(done) > 4:
-        return None
-    key = _key_of(done) if done else skill
-    phrase = _and(" ".join(words(short_name(tool))) for tool in done) or key.replace("-", " ")
-    checks = [f"{_code(tool)} returned no error" for tool in done]
-    return WorkflowProposal.model_construct(
-        skill_name=key,
-        workflow_key=key,
-        description=f"Use when the task is to {phrase}. Lists the calls that worked, in order.",
-        preconditions=[],
-        steps=[_step(tool, keys) for tool, keys in steps],
-        verification_checkpoints=checks,
-        recovery_guidance=[],
-        applicability_boundaries=[
-            "This is the order of calls, not permission to make them: "
-            "first check that the request and your own rules allow it"
-        ],
-    )
-
-
-def _step(tool: str, keys: tuple[str, ...]) -> str:
-    if " " in tool:
-        return f"Run {_code(tool)}"
-    arguments = f" with {_and(map(_code, keys))}" if 0 < len(keys) <= MOST_ARGUMENTS else ""
-    return f"Call {_code(tool)}{arguments}"
-
-
-def _key_of(tools: Sequence[str]) -> str:
-    joined = "-and-".join(slug(short_name(tool)) for tool in tools)
-    exact = len(joined) <= 64 and all(tool.isascii() for tool in tools)
-    return joined if exact else f"{joined[:56].strip('-')}-{fingerprint(*tools)[:6]}"
-
-
-def _code(name: str) -> str:
-    return f"`{name.replace('`', '')}`"
-
-
-def _and(parts: Iterable[str]) -> str:
-    *most, last = [*parts] or [""]
-    return f"{', '.join(most)} and {last}" if most else last
