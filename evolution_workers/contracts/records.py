@@ -34,7 +34,7 @@ class Episode:
     family: str
     app: str = ""
     user: str = ""
-    digests: list[str]  # of every outcome seen for this task, the current one last
+    digests: list[str]  # of every outcome seen for this task, the current one's last
     body: str | None
     classed: EpisodeClass
     status: Literal["pending", "reflected", "counted", "diagnostic", "forgotten"]
@@ -47,6 +47,28 @@ class Episode:
     completed_at: float
     dated: bool = False  # the producer gave `completed_at`
     received_at: float
+    feedback: bool | None = None  # a late verdict that stands: whether the task went well
+
+
+@dataclass(slots=True, kw_only=True)
+class Transcript:
+    id: str  # its episode's
+    tenant: str
+    family: str
+    entries: str  # JSON, without the system prompt
+    prompt: list[int]  # the ids of the system prompt's lines
+    stored_at: float
+
+
+@dataclass(slots=True, kw_only=True)
+class PromptLine:
+    """One line of a system prompt, stored once however many transcripts hold it."""
+
+    id: int = 0
+    tenant: str
+    digest: str
+    text: str
+    families: int = 0  # whose transcripts hold it
 
 
 @dataclass(slots=True, kw_only=True)
@@ -110,6 +132,7 @@ class Candidate(Target):
     founder: bool = False  # its Skill is live, and was created from it
     blocked_since: float = 0  # when the newest Lesson that blocks it became active
     lifts_wanted: int = 0  # successes after that time that would lift the block
+    topic: list[str] = field(default_factory=list)  # the terms that its tasks' goals share
 
 
 @dataclass(slots=True, kw_only=True)
@@ -136,6 +159,7 @@ class Lesson:
     superseded_by: str = ""
     created_at: float = field(default_factory=time.time)
     activated_at: float | None = None
+    details: dict[str, Any] = field(default_factory=dict, metadata={"nullable": True})
     change: int = 0
 
 

@@ -35,6 +35,7 @@ def _decoded(value: object) -> object:
 
 Listed = BeforeValidator(_listed)
 Count = Annotated[int, Field(ge=0, le=10**12)]
+Days = Annotated[float, Field(ge=0, le=36_500)]
 Positive = Annotated[float, Field(gt=0, le=10**6)]
 
 
@@ -95,7 +96,9 @@ class Settings(BaseModel):
     eval_tolerance: Annotated[float, Field(ge=0, lt=1)] = 0
     auto_rollback: bool = True
     canary_share: Annotated[float, Field(ge=0, lt=1)] = 0
-    retention_days: Annotated[float, Field(ge=0, le=36_500)] = 90
+    evidence: Annotated[Literal["transcript", "names"], Keyword] | None = None
+    retention_days: Days = 90
+    transcript_retention_days: Days = 30
     tenancy: Annotated[Literal["none", "app", "user"], Keyword] = "none"
 
     @field_validator("model")

@@ -4,6 +4,9 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+# The flag of a ledger that was made before transcripts, and keeps none until its owner chooses.
+UPGRADED_FROM_NAMES = "upgraded-from-names"
+
 Queue = Literal["reflection", "synthesis", "promotion"]
 QUEUES: tuple[Queue, ...] = ("reflection", "synthesis", "promotion")
 
@@ -115,6 +118,14 @@ class Reject:
     origin: str
     reason: str
     excerpt: str
+
+
+@dataclass(slots=True, kw_only=True)
+class ReadFile:
+    """A file that `evolve run` has read whole. Both fields are fingerprints."""
+
+    id: str  # of its path
+    stamp: str  # of its size and time, and of all else that decides what it gives
 
 
 @dataclass(slots=True, kw_only=True)

@@ -11,17 +11,17 @@ from ..contracts.errors import Conflict, InvalidInput
 from ..contracts.outcome import Outcome
 from ..contracts.records import Episode
 from ..contracts.settings import Settings
-from ..contracts.tenants import SEPARATOR, SHARED, label
+from ..contracts.tenants import SEPARATOR, SHARED, label, owner_of, served_in
 from ..contracts.work import Flag
 from ..evidence import intake
-from ..ledger import journal, tables
+from ..ledger import journal, tables, transcripts
 from ..runtime.context import Context
 from ..runtime.knowledge import EPOCH
 from ..serving import exports
 from ..skills import catalog, publishing
 from . import erasing, signatures, unlearning
 
-_AT_ONCE = 500
+_AT_ONCE = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +109,7 @@ def forget(context: Context, subject: Subject, actor: str) -> int:
             break
         erased += len(found)
     with context.ledger.write(durable=True) as db:
-        for tenant in _tenants(db):
+        for tenant in sorted(_tenants(db), reverse=True):  # projects before their owner
             if _is_theirs(subject, tenant):
                 erasing.erase_tenant(db, settings, tenant)
         _erase_drafts(db, subject)
@@ -132,8 +132,9 @@ def _erase(db: Connection, settings: Settings, episodes: Sequence[Episode]) -> N
     unlearning.unlearn(db, settings, episodes)
     _uncount(db, episodes)
     _leave_tombstones(db, keys)
+    transcripts.erase(db, keys)
     draft = tables.drafts.c
-    tasks = [(episode.tenant, episode.task) for episode in episodes]
+    tasks = [(tenant, e.task) for e in episodes for tenant in served_in(e.tenant)]
     tables.drafts.delete(db, sa.tuple_(draft.tenant, draft.task).in_(tasks), draft.user == "")
     tables.servings.delete(db, tables.servings.c.episode.in_(keys))
     tables.events.delete(db, tables.events.c.subject.in_(keys))
@@ -144,11 +145,7 @@ def _uncount(db: Connection, episodes: Sequence[Episode]) -> None:
     """A tool that only they used leaves the reports."""
     tallies = journal.Tallies()
     for episode in episodes:
-        when = episode.tenant, journal.day_of(episode.completed_at)
-        tallies["outcomes", *when, episode.classed] -= 1
-        for item in Outcome.model_validate_json(episode.body).lineage if episode.body else ():
-            tallies["tool_calls", *when, item.action_semantics] -= 1
-            tallies["tool_errors", *when, item.action_semantics] -= item.errored
+        tallies.subtract(intake.tallies_of(episode))
     journal.add_tallies(db, tallies)
     tally = tables.tallies.c
     tables.tallies.delete(db, tally.name.in_(("tool_calls", "tool_errors")), tally.count <= 0)
@@ -157,7 +154,7 @@ def _uncount(db: Connection, episodes: Sequence[Episode]) -> None:
 def _leave_tombstones(db: Connection, keys: Sequence[str]) -> None:
     """The id is a hash. It stays, so that reading the same file again brings nothing back."""
     texts = ("tenant", "source", "task", "family", "app", "user", "note", "skill", "skill_digest")
-    blank = dict.fromkeys(texts, "") | dict.fromkeys(("body", "reflector", "succeeded"))
+    blank = dict.fromkeys(texts, "") | dict.fromkeys(("body", "reflector", "succeeded", "feedback"))
     theirs = tables.episodes.table.update().where(tables.episodes.c.id.in_(keys))
     db.execute(theirs.values(**blank, status="forgotten", digests=[]))
 
@@ -182,5 +179,6 @@ def _tenants(db: Connection) -> set[str]:
 
 def _is_theirs(subject: Subject, tenant: str) -> bool:
     """Whether the whole tenant is the subject's alone."""
-    app, _, user = tenant.partition(SEPARATOR)
-    return tenant not in ("", SHARED) and subject.matches(None, None, app, user)
+    owner = owner_of(tenant)
+    app, _, user = owner.partition(SEPARATOR)
+    return owner not in ("", SHARED) and subject.matches(None, None, app, user)

@@ -1,4 +1,7 @@
-"""Old episodes lose their text. Their votes stay, and so does the protection against replay."""
+"""Old episodes lose their transcript, and later their text.
+
+Their votes stay, and so does the protection against replay.
+"""
 
 import time
 from typing import Any
@@ -6,27 +9,38 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..contracts.errors import SettingsError
-from ..ledger import journal, tables
+from ..ledger import journal, tables, transcripts
 from ..ledger.store import Store
 from ..runtime.context import Context
 
 _AT_ONCE = 2_000
 
-_episode = tables.episodes.c
+_episode, _transcript = tables.episodes.c, tables.transcripts.c
 _OLD = (
     sa.select(_episode.id)
     .where(_episode.body.is_not(None), _episode.received_at < sa.bindparam("before"))
     .where(_episode.status != "pending")
     .limit(_AT_ONCE)
 )
+_OLD_TRANSCRIPTS = (
+    sa.select(_transcript.id)
+    .join(tables.episodes.table, _episode.id == _transcript.id)
+    .where(_transcript.stored_at < sa.bindparam("before"), _episode.status != "pending")
+    .limit(_AT_ONCE)
+)
 
 
 def expire(context: Context, days: float | None = None) -> int:
     """By default after `retention_days`, where 0 keeps them for ever. Returns how many."""
-    if days is None and not (days := context.settings.retention_days):
-        return 0
-    if not days >= 0:
+    settings = context.settings
+    if days is not None and not days >= 0:
         raise SettingsError("the number of days must be 0 or more")
+    if days is None:
+        days = settings.retention_days or None
+    if limits := [n for n in (days, settings.transcript_retention_days or None) if n is not None]:
+        _expire_transcripts(context, time.time() - min(limits) * journal.DAY)
+    if days is None:
+        return 0
     before, count = time.time() - days * journal.DAY, 0
     _expire_records(context, before)
     # A run expires after its worker has stopped; only a stop that comes meanwhile cuts it short.
@@ -48,6 +62,15 @@ def expire(context: Context, days: float | None = None) -> int:
         with context.ledger.write() as db:
             journal.record(db, "", "episodes_expired", "retention", f"{count} episodes")
     return count
+
+
+def _expire_transcripts(context: Context, before: float) -> None:
+    while True:
+        with context.ledger.read() as db:
+            if not db.scalar(_OLD_TRANSCRIPTS.limit(1), {"before": before}):
+                return
+        with context.ledger.write() as db:
+            transcripts.erase(db, db.scalars(_OLD_TRANSCRIPTS, {"before": before}).all())
 
 
 def _expire_records(context: Context, before: float) -> None:

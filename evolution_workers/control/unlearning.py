@@ -4,7 +4,6 @@ What has too little evidence left is erased. So is a text or a name that holds a
 those episodes used; it is then learned again from the votes that remain.
 """
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
@@ -20,7 +19,7 @@ from ..evidence import intake, lessons, next_steps
 from ..evidence.voting import VoteBatch
 from ..learning.consensus import Success
 from ..learning.thresholds import EVIDENCE_WINDOW, is_ripe, needed
-from ..ledger import budget, tables, votes
+from ..ledger import budget, tables, transcripts, votes
 from . import erasing
 
 Target = Cluster | Candidate
@@ -33,8 +32,8 @@ _KEYS = ("workflow_key", "pattern_key", "skill_name")
 
 def unlearn(db: Connection, settings: Settings, episodes: Sequence[Episode]) -> None:
     """Call it while the episodes still have their text."""
-    said = {e.id: _words(json.loads(e.body)) for e in episodes if e.body}
     keys = [episode.id for episode in episodes]
+    said = _said(db, keys)
     echoed: dict[str, Words] = {}
     for vote in tables.votes.all(db, tables.votes.select(tables.votes.c.episode.in_(keys))):
         words = _words(vote.evidence)
@@ -73,6 +72,14 @@ def _words(value: object) -> Words:
     return set(_WORD.findall(f"{text} {_HUMP.sub(' ', text)}".lower()))
 
 
+def _said(db: Connection, episode_ids: list[str]) -> dict[str, Words]:
+    """The words of each episode that still has its text, its transcript's included."""
+    return {
+        key: _words([kept.outcome.model_dump(mode="json", exclude_defaults=True), kept.own_prompt])
+        for key, kept in transcripts.load(db, episode_ids).items()
+    }
+
+
 def _targets(db: Connection, keys: list[str]) -> list[Target]:
     return [*tables.candidates.many(db, keys), *tables.clusters.many(db, keys)]
 
@@ -86,8 +93,7 @@ def _only_theirs(db: Connection, target: Target, suspects: Words) -> Words:
         private -= _words([value for name, value in vote.evidence.items() if name not in copied])
     if private:
         cast += votes.latest(db, target.id, EVIDENCE_WINDOW, reflected=False)
-        for episode in tables.episodes.many(db, [vote.episode for vote in cast]):
-            private -= _words(json.loads(episode.body or "{}"))
+        private = private.difference(*_said(db, [vote.episode for vote in cast]).values())
     return private
 
 

@@ -46,9 +46,10 @@ def after_lesson_changed(db: Connection, lesson: Lesson) -> None:
 
 
 def after_obstacle_cleared(db: Connection, tenant: str, name: str) -> None:
-    """The Skill's held and blocked candidates are tried again; of a shared Skill, everyone's."""
-    owner = {} if tenant == SHARED else {"tenant": tenant}
-    for candidate in tables.candidates.where(db, **owner, skill=name):
+    """The Skill's held and blocked candidates are tried again, wherever it is served."""
+    store = tables.candidates
+    served = store.of_tenant(None if tenant == SHARED else tenant)
+    for candidate in store.all(db, store.select(*served, store.c.skill == name)):
         if candidate.status in ("held", "blocked") and candidate.fresh:
             jobs.enqueue(db, candidate.tenant, "promote", candidate.id)
 

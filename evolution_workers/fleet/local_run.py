@@ -21,7 +21,7 @@ UNREACHABLE_SECONDS, OUTAGE_SECONDS = 5, 120
 def take_in(context: Context, outcomes: Iterable[Outcome]) -> Counter[str]:
     counts = Counter[str]()
     arrivals = (intake.prepare(context.settings, outcome, context.run) for outcome in outcomes)
-    for batch in batches(arrivals, BATCH, lambda arrival: len(arrival.episode.body or "")):
+    for batch in batches(arrivals, BATCH, lambda arrival: arrival.size):
         with context.ledger.write() as db:
             counts += intake.accept(db, context.settings, batch)
     return counts

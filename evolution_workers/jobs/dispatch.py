@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from ..contracts.settings import Settings
+from ..contracts.tenants import owner_of
 from ..contracts.work import Job, JobState, Queue
 from ..ledger import budget, jobs, tables
 from ..runtime.context import Context
@@ -99,7 +100,9 @@ class _Picker:
         )
         self._failing = (trouble := context.trouble) and time.time() - trouble[1] > OUTAGE_SECONDS
         self.messages: list[list[Job]] = []
-        self._calls = Counter((row.tenant, row.run) for row in in_hand if row.queue != "promotion")
+        self._calls = Counter(
+            (owner_of(row.tenant), row.run) for row in in_hand if row.queue != "promotion"
+        )
         self._left: dict[tuple[str, str], int | None] = {}
 
     def pick(self, queue: Queue, paid: bool) -> None:
@@ -129,7 +132,7 @@ class _Picker:
 
     def _affordable(self, job: Job) -> bool:
         """Begin no more than the budget can finish."""
-        payer = job.tenant, job.run
+        payer = owner_of(job.tenant), job.run
         if payer not in self._left:
             self._left[payer] = budget.allowance(self._db, self._settings, *payer).left
         left = self._left[payer]

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from ..contracts.ids import fingerprint
 from ..contracts.settings import Settings
+from ..contracts.tenants import owner_of
 from ..contracts.work import Call, Flag, Run
 from . import journal
 from .tables import calls, flags, runs, tallies
@@ -71,14 +72,15 @@ def start_run(db: Connection, kind: Literal["local", "resumed"], max_calls: int)
 
 
 def slot_of(tenant: str, run: str) -> str:
-    return run if run.startswith("run-") else fingerprint(tenant, run)
+    """An owner's projects share its runs."""
+    return run if run.startswith("run-") else fingerprint(owner_of(tenant), run)
 
 
 def unstarted_run(settings: Settings, tenant: str, name: str) -> Run:
     return Run(
         id="",
         slot=slot_of(tenant, name),
-        tenant=tenant,
+        tenant=owner_of(tenant),
         name=name.removeprefix("id:") or "rolling",
         kind="named" if name else "rolling",
         max_calls=settings.max_evolution_calls_per_run,

@@ -9,7 +9,7 @@ from ..contracts.errors import LedgerUnavailable
 from . import tables
 from .store import metadata
 
-VERSION = "0001"
+VERSION = "0002"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 TEXT_TABLES = [name for name in metadata.tables if name != tables.workers.table.name]

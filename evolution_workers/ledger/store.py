@@ -1,8 +1,8 @@
 """A table for a record class, and the few operations that every table shares."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import fields
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import Field, fields
 from functools import cached_property
 from types import NoneType, UnionType
 from typing import Any, Generic, Literal, TypeVar, Union, cast, get_args, get_origin
@@ -12,8 +12,10 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from ..contracts.errors import NotFound
+from ..contracts.tenants import PROJECT, covers
 
 Record = TypeVar("Record")
+Key = TypeVar("Key")
 
 metadata = sa.MetaData()
 
@@ -46,13 +48,22 @@ class Json(sa.TypeDecorator[Any]):
         return self._adapter.dump_json(value).decode()
 
     def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
+        if value is None:
+            return (get_origin(self.shape) or self.shape)()
         return self._adapter.validate_json(value)
 
 
-def _column(name: str, hint: Any) -> sa.Column[Any]:
+def in_parts(keys: Iterable[Key]) -> Iterator[list[Key]]:
+    """Few enough at a time for one statement's parameters."""
+    wanted = list(keys)
+    return (wanted[at : at + _MOST_PARAMETERS] for at in range(0, len(wanted), _MOST_PARAMETERS))
+
+
+def _column(field: Field[Any]) -> sa.Column[Any]:
+    name, hint = field.name, cast(Any, field.type)
     choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     shape = str if get_origin(choices[0]) is Literal else choices[0]
-    nullable = NoneType in choices
+    nullable = NoneType in choices or "nullable" in field.metadata
     return sa.Column(name, _SCALARS.get(shape) or Json(shape), nullable=nullable)
 
 
@@ -66,7 +77,7 @@ class Store(Generic[Record]):
         self, name: str, record: type[Record], *indexes: sa.Index, key: tuple[str, ...] = ("id",)
     ) -> None:
         declared = fields(record)  # type: ignore[arg-type]
-        columns = [_column(f.name, f.type) for f in declared]
+        columns = [_column(f) for f in declared]
         numbered = key == ("id",) and columns[0].type is _INTEGER
         self.table = sa.Table(
             name,
@@ -117,8 +128,12 @@ class Store(Generic[Record]):
         return next(iter(self.all(db, query, **parameters)), None)
 
     def of_tenant(self, tenant: str | None) -> Sequence[sa.ColumnElement[bool]]:
-        """The condition for one tenant's rows. None is every tenant, for an operator."""
-        return [] if tenant is None else [self.c.tenant == tenant]
+        """The condition for the rows that a tenant `covers`. None is all, for an operator."""
+        if tenant is None:
+            return []
+        # Neither LIKE nor a range compares alike on both databases.
+        of_projects = sa.func.substr(self.c.tenant, 1, len(tenant) + 1) == tenant + PROJECT
+        return [(self.c.tenant == tenant) | of_projects]
 
     def by_prefix(self, db: Connection, key: str, tenant: str | None) -> Record | None:
         """Find a record by its id, or enough of the id's start."""
@@ -126,7 +141,7 @@ class Store(Generic[Record]):
             return None
         # The tenant is checked here: in the query, it would draw the database to another index.
         alike = self.all(db, self.select(self.c.id.between(key, f"{key}g")).limit(1_000))
-        found = [record for record in alike if tenant in (None, cast(Any, record).tenant)]
+        found = [record for record in alike if covers(tenant, cast(Any, record).tenant)]
         if len(found) > 1:
             raise NotFound(f"several ids start with {key}; give more of it")
         return next(iter(found), None)
@@ -141,9 +156,7 @@ class Store(Generic[Record]):
         wanted = list(ids)
         if len(wanted) == 1:
             return self.all(db, self._one, id=wanted[0])
-        parts = (
-            wanted[at : at + _MOST_PARAMETERS] for at in range(0, len(wanted), _MOST_PARAMETERS)
-        )
+        parts: Iterator[list[Any]] = in_parts(wanted)
         return [record for part in parts for record in self.all(db, self._several, ids=part)]
 
     def count(self, db: Connection, *conditions: sa.ColumnElement[bool]) -> int:

@@ -20,6 +20,15 @@ episodes = Store(
     ),
     Index("episodes_by_task", "task"),
 )
+transcripts = Store(
+    "transcripts",
+    records.Transcript,
+    Index("transcripts_by_age", "stored_at"),
+    Index("transcripts_by_family", "family"),
+)
+prompt_lines = Store(
+    "prompt_lines", records.PromptLine, Index("prompt_lines_by_digest", "digest", unique=True)
+)
 votes = Store(
     "votes",
     records.Vote,
@@ -98,6 +107,7 @@ runs = Store("runs", work.Run, Index("runs_by_slot", "slot", unique=True))
 calls = Store("calls", work.Call, Index("calls_by_time", "at"))
 workers = Store("workers", work.Worker)
 rejects = Store("rejects", work.Reject)
+read_files = Store("read_files", work.ReadFile)
 flags = Store("flags", work.Flag)
 
 

@@ -11,7 +11,9 @@ from typing import NamedTuple
 from ..contracts import limits
 from ..contracts.errors import Conflict, InvalidInput
 from ..contracts.ids import SKILL_NAME, SKILL_NAME_CHARS, fingerprint, slug
+from ..contracts.tenants import SEPARATOR, owner_of, project_of
 
+PROJECTS = "project-skills"
 _FILE_NAMES = ("SKILL.md", "skill.md", "Skill.md", "SKILL.MD")
 _PLAIN_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9]+(?:[-_][a-z0-9]+)*")
 _READABLE_CHARS = 40
@@ -106,9 +108,12 @@ def replace(path: Path, content: bytes | None, *, expected: bytes | None, worksp
 
 def tenant_folder(tenant: str) -> Path:
     """Where a tenant's `skills/` lies, relative to the workspace."""
+    if project := project_of(tenant):
+        # Not `projects`: many a workspace has such a folder, with the repositories themselves.
+        return tenant_folder(owner_of(tenant)) / PROJECTS / _folder_name(project)
     if not tenant:
         return Path()
-    app, has_user, user = tenant.partition("\x1f")
+    app, has_user, user = tenant.partition(SEPARATOR)
     folder = Path("tenants", _folder_name(app))
     return folder / "users" / _folder_name(user) if has_user else folder
 

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 
 from ..contracts.records import Reflector
 from ..contracts.settings import Settings
+from ..contracts.work import UPGRADED_FROM_NAMES
 from ..ledger.budget import ROLLING
 from ..ledger.database import Ledger
+from ..ledger.tables import flags
 from .knowledge import Knowledge
 
 if TYPE_CHECKING:
@@ -16,8 +18,8 @@ if TYPE_CHECKING:
 
 class Context:
     def __init__(self, settings: Settings, lock_timeout: float = 60) -> None:
-        self.settings = settings
         self.ledger = Ledger(settings, lock_timeout)
+        self.settings = settings if settings.evidence else _with_evidence(settings, self.ledger)
         self.knowledge = Knowledge()
         self.worker = f"worker-{secrets.token_hex(4)}"
         self.reflector: Reflector = "model" if settings.model else "miner"
@@ -47,3 +49,10 @@ class Context:
 
     def close(self) -> None:
         self.ledger.close()
+
+
+def _with_evidence(settings: Settings, ledger: Ledger) -> Settings:
+    """Until the owner chooses, a new ledger keeps transcripts and an upgraded one does not."""
+    with ledger.read() as db:
+        upgraded = flags.get(db, UPGRADED_FROM_NAMES)
+    return settings.model_copy(update={"evidence": "names" if upgraded else "transcript"})

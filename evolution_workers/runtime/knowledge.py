@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from ..contracts.outcome import Outcome
 from ..contracts.records import Candidate, Cluster, Lesson, Skill
-from ..contracts.tenants import SHARED
+from ..contracts.tenants import SHARED, served_in
 from ..learning.matching import act_apart
 from ..learning.policy import Ruling
 from ..learning.recall import tool_keys, triggers
@@ -162,7 +162,7 @@ class Knowledge:
         wanted = terms(primary) if primary else query
         found = [
             skill
-            for owner in (tenant, SHARED)
+            for owner in (*served_in(tenant), SHARED)
             for skill in self.skills.under(owner, ANY_SKILL).search(wanted, 2)
             if skill.name == primary or not (primary or skill.learned)
         ]

@@ -12,7 +12,7 @@ from .redaction import redact
 from .text import cut, settle
 
 _Model = TypeVar("_Model", bound=BaseModel)
-_IDENTIFIERS = ("task_id", "root_task_id", "family", "source", "run_id", "app", "user")
+_IDENTIFIERS = ("task_id", "root_task_id", "family", "source", "run_id", "app", "user", "project")
 _WORST_FIRST = ("unsatisfied", "unknown", "satisfied")
 
 

@@ -20,25 +20,26 @@ from ..contracts.serving import (
     check_name,
     check_role,
 )
-from ..contracts.tenants import SHARED
+from ..contracts.tenants import SHARED, owner_of, served_in
 from ..learning.recall import applicable, topic
 from ..ledger import journal
 from ..ledger.tables import activations, lessons, skills
 from ..library.advice import advice
 from ..runtime.context import Context
 from ..safety import safe_id
-from ..skills.catalog import find
+from ..skills.catalog import find, visible
 from ..skills.revisions import as_served_to
 
 FROZEN_SECONDS = 30 * journal.DAY
 _MOST_WEIGHED = 200
 
+_TENANTS = sa.bindparam("tenants", expanding=True, type_=sa.Text)
 _SUMMARIES = sa.select(
-    skills.c.tenant, skills.c.retired, *(skills.c[name] for name in SkillSummary.model_fields)
-).where(skills.c.tenant.in_([sa.bindparam("tenant"), SHARED]), skills.c.present | skills.c.retired)
+    *(skills.c[name] for name in ("tenant", "present", "retired", *SkillSummary.model_fields))
+).where(skills.c.tenant.in_(_TENANTS))
 _BOUND = (
     lessons.select(
-        lessons.c.tenant == sa.bindparam("tenant"),
+        lessons.c.tenant.in_(_TENANTS),
         lessons.c.skill == sa.bindparam("skill"),
         lessons.c.status == "active",
     )
@@ -52,9 +53,8 @@ _EXPIRE = activations.table.delete().where(activations.c.at < sa.bindparam("befo
 def catalog(context: Context, tenant: str) -> list[SkillSummary]:
     """By name. Only the agent can tell which of them are available: see `SkillSummary.missing`."""
     with context.ledger.read() as db:
-        rows = db.execute(_SUMMARIES, {"tenant": tenant}).all()
-    named = {row.name: row for row in sorted(rows, key=lambda r: (r.name, r.tenant != SHARED))}
-    return [summary(row) for row in named.values() if not row.retired]
+        rows = db.execute(_SUMMARIES, {"tenants": [*served_in(tenant), SHARED]}).all()
+    return [summary(row) for row in visible(rows, tenant).values() if not row.retired]
 
 
 def activate(
@@ -71,7 +71,8 @@ def activate(
     settings = context.settings
     with context.ledger.read() as db:
         skill = _document(db, tenant, name, task_id or task)
-        bound = lessons.all(db, _BOUND, tenant=tenant, skill=name) if settings.enabled else []
+        tenants = served_in(tenant)
+        bound = lessons.all(db, _BOUND, tenants=tenants, skill=name) if settings.enabled else []
     chosen = applicable(bound, topic(task))[: settings.max_lessons_per_skill]
     activation = Activation(
         task=_task_key(tenant, task_id) if task_id else ids.fingerprint(tenant, task),
@@ -128,7 +129,7 @@ def _document(db: Connection, tenant: str, name: str, task: str = "") -> SkillDo
 
 
 def _task_key(tenant: str, task_id: str) -> str:
-    return ids.fingerprint(tenant, safe_id(task_id.strip()))
+    return ids.fingerprint(owner_of(tenant), safe_id(task_id.strip()))
 
 
 def _freeze(db: Connection, activation: Activation) -> list[str]:

@@ -12,7 +12,7 @@ from ..contracts import ids
 from ..contracts.errors import Conflict, EvolveError, InvalidInput, NotFound
 from ..contracts.records import Lesson, Skill
 from ..contracts.settings import Settings
-from ..contracts.tenants import SHARED
+from ..contracts.tenants import SHARED, served_in
 from ..ledger import tables
 from ..library import export_bundles, files
 from ..library.export import Bundle, Mirror, Report, Written, locked
@@ -139,9 +139,10 @@ def _bundles(context: Context, tenant: str, mirror: Mirror) -> dict[str, Bundle]
 
 def _served(context: Context, tenant: str) -> tuple[dict[str, Skill], dict[str, list[Lesson]]]:
     with context.ledger.read() as db:
-        entries = [s for owner in (SHARED, tenant) for s in tables.skills.where(db, tenant=owner)]
-        active = tables.lessons.where(db, tenant=tenant, status="active")
-    visible = {skill.name: skill for skill in entries if skill.present or skill.retired}
+        tenants = served_in(tenant)
+        entries = [s for each in (SHARED, *tenants) for s in tables.skills.where(db, tenant=each)]
+        active = [x for t in tenants for x in tables.lessons.where(db, tenant=t, status="active")]
+    visible = catalog.visible(entries, tenant)
     lessons = defaultdict(list)
     for lesson in active if context.settings.enabled else ():
         if not (lesson.skill in visible and visible[lesson.skill].retired):
@@ -162,6 +163,7 @@ def _check(settings: Settings, folder: Path) -> None:
     sources = [
         catalog.root(settings, ""),
         settings.workspace / "tenants",
+        settings.workspace / files.PROJECTS,
         settings.home,
         *map(settings.folder, [*settings.builtin_skills, *settings.installed_skills]),
     ]

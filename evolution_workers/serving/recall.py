@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from ..contracts.records import Lesson, Skill
 from ..contracts.serving import Recalled, ServedLesson
-from ..contracts.tenants import SHARED
+from ..contracts.tenants import SHARED, served_in
 from ..learning import recall as fitting
 from ..learning.terms import Terms
 from ..ledger.tables import candidates, episodes, votes
@@ -75,7 +75,8 @@ class _Search:
 
     def skills(self) -> list[Skill]:
         shelf = self._knowledge.skills
-        near = shelf.under(self._tenant, ANY_SKILL).best(self._task, _WEIGHED)
+        places = [shelf.under(tenant, ANY_SKILL) for tenant in served_in(self._tenant)]
+        near = [skill for index in places for skill in index.best(self._task, _WEIGHED)]
         near += shelf.under(SHARED, ANY_SKILL).search(self._task, _WEIGHED)
         fits = [(fit, skill) for skill in near if (fit := self._skill_fit(skill))]
         fits.sort(key=lambda pair: (-pair[0], pair[1].name))
@@ -89,13 +90,14 @@ class _Search:
         )
 
     def _overridden(self, skill: Skill) -> bool:
-        winner = find(self._db, self._tenant, skill.name) if skill.tenant == SHARED else skill
+        winner = find(self._db, self._tenant, skill.name) if skill.tenant != self._tenant else skill
         return winner is None or winner.id != skill.id
 
     def _near(self, skills: Sequence[str]) -> Iterator[Lesson]:
-        shelf = self._knowledge.lessons
-        yield from shelf.under(self._tenant, ANY_SKILL).best(self._task, _WEIGHED)
-        places = [shelf.under(self._tenant, name) for name in (*skills, *sorted(self._tools))]
+        shelf, tenants = self._knowledge.lessons, served_in(self._tenant)
+        for tenant in tenants:
+            yield from shelf.under(tenant, ANY_SKILL).best(self._task, _WEIGHED)
+        places = [shelf.under(t, name) for name in (*skills, *sorted(self._tools)) for t in tenants]
         places = [index for index in places if index.items]
         for index in places:
             yield from index.best(self._task, max(1, 2 * _WEIGHED // len(places)))

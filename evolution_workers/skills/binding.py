@@ -11,7 +11,6 @@ from ..contracts.cases import Case
 from ..contracts.errors import InvalidInput
 from ..contracts.records import Evaluation, GateResult, Revision, Skill
 from ..contracts.settings import Settings
-from ..contracts.tenants import SHARED
 from ..evidence import next_steps
 from ..learning.comparison import Comparison
 from ..learning.screening import tidy
@@ -73,10 +72,8 @@ def _edited(db: Connection, settings: Settings, skill: Skill) -> bool:
     """Whether the catalog has yet to see a change to the file."""
     if not catalog.owns_disk(db, settings):
         return False
-    if skill.tenant == SHARED:
-        entry = catalog.on_disk(settings, SHARED).get(skill.name)
-        return entry is None or entry[0].stamp != skill.stamp
-    return files.stamp_of(catalog.path_of(settings, skill)) != skill.stamp
+    file = catalog.file_of(settings, skill)
+    return file is None or files.stamp_of(file) != skill.stamp
 
 
 def request(db: Connection, revision: Revision) -> None:

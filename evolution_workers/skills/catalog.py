@@ -4,6 +4,7 @@ import logging
 import socket
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -12,7 +13,7 @@ from ..contracts import ids
 from ..contracts.errors import InvalidInput
 from ..contracts.records import Edition, Skill, Source
 from ..contracts.settings import Settings
-from ..contracts.tenants import SHARED
+from ..contracts.tenants import SHARED, owner_of, project_of, served_in
 from ..contracts.work import Flag
 from ..evidence import next_steps
 from ..ledger.tables import editions, flags, revisions, skills
@@ -22,22 +23,40 @@ from ..runtime.context import Context
 
 log = logging.getLogger(__name__)
 
+Entry = TypeVar("Entry", Skill, sa.Row[Any])
+
 _STAMPS = sa.select(skills.c.name, skills.c.stamp).where(
     skills.c.tenant == sa.bindparam("tenant"), skills.c.present == sa.true()
 )
 
 
 def find(db: Connection, tenant: str, name: str) -> Skill | None:
-    """The Skill that a tenant's agents get under this name: the workspace's, else a shared one."""
+    """The Skill that a tenant's agents get under this name: its own, else one that it inherits.
+
+    A project inherits from its owner, and an owner the built-in and installed Skills.
+    """
     own = skills.get(db, ids.skill_id(tenant, name))
     if own and own.present:
         return own
-    shared = skills.get(db, ids.skill_id(SHARED, name))
-    if shared and own:
-        shared.canary, shared.canary_share = own.canary, own.canary_share
-        if own.retired:  # for this tenant alone, so its entry stands in the shared one's place
-            shared.id, shared.retired = own.id, True
-    return shared if shared and shared.present else None
+    above = None if tenant == SHARED else find(db, parent(tenant), name)
+    if above:
+        above.canary, above.canary_share = (own.canary, own.canary_share) if own else (0, 0)
+        above.pinned |= bool(own and own.pinned)
+        if own and own.retired:  # for this tenant alone, so its entry stands in the other's place
+            above.id, above.retired = own.id, True
+    return above
+
+
+def parent(tenant: str) -> str:
+    """Whose Skills it inherits."""
+    return owner_of(tenant) if project_of(tenant) else SHARED
+
+
+def visible(entries: Iterable[Entry], tenant: str) -> dict[str, Entry]:
+    """By name, those of the entries that decide what the tenant is served, retired ones too."""
+    order = [SHARED, *reversed(served_in(tenant))]
+    ranked = sorted(entries, key=lambda entry: (entry.name, order.index(entry.tenant)))
+    return {entry.name: entry for entry in ranked if entry.present or entry.retired}
 
 
 def entry(db: Connection, tenant: str, name: str) -> Skill:
@@ -63,6 +82,14 @@ def on_disk(settings: Settings, tenant: str) -> dict[str, tuple[files.Found, Sou
 def path_of(settings: Settings, skill: Skill) -> Path:
     """Where a workspace Skill's file is, or would be."""
     return root(settings, skill.tenant) / (skill.file or f"{skill.name}/SKILL.md")
+
+
+def file_of(settings: Settings, skill: Skill) -> Path | None:
+    """Where any Skill's file is, a built-in or installed one's too."""
+    if skill.tenant != SHARED:
+        return path_of(settings, skill)
+    shared = on_disk(settings, SHARED).get(skill.name)
+    return shared[0].path if shared else None
 
 
 def tenants(db: Connection) -> set[str]:
@@ -92,7 +119,8 @@ def scan(context: Context, only: Iterable[str] | None = None) -> None:
     """Take in what people added, edited or deleted, for some tenants or all. Cheap if nothing."""
     settings = context.settings
     with context.ledger.read() as db:
-        owners = [SHARED, *(tenants(db) if only is None else only)]
+        wanted = tenants(db) if only is None else only
+        owners = [SHARED, *sorted({each for tenant in wanted for each in served_in(tenant)})]
         known = {owner: dict(db.execute(_STAMPS, {"tenant": owner}).all()) for owner in owners}
     for owner, stamps in known.items():
         present = on_disk(settings, owner)
@@ -107,12 +135,13 @@ def scan(context: Context, only: Iterable[str] | None = None) -> None:
 
 def freshen(context: Context, tenant: str, name: str) -> None:
     """Scan only if this one Skill's file is not as the catalog says."""
-    with context.ledger.read() as db:
-        skill = skills.get(db, ids.skill_id(tenant, name))
-    file = skill.file if skill and skill.file else f"{name}/SKILL.md"
-    stamp = skill.stamp if skill and skill.present else ""
-    if files.stamp_of(root(context.settings, tenant) / file) != stamp:
-        scan(context, [tenant])
+    for each in served_in(tenant):
+        with context.ledger.read() as db:
+            skill = entry(db, each, name)
+        if files.stamp_of(path_of(context.settings, skill)) != (
+            (skill.present and skill.stamp) or ""
+        ):
+            scan(context, [each])
 
 
 def _take_in(

@@ -47,7 +47,7 @@ def rebuild(context: Context) -> list[Path]:
             path = catalog.path_of(settings, skill)
             if skill.document and not path.exists():
                 files.replace(path, skill.document, expected=None, workspace=settings.workspace)
-                _copy_resources(settings, skill.name, path.parent)
+                _copy_resources(db, settings, skill, path.parent)
                 catalog.read_into(db, settings, skill, path)
                 tables.skills.save(db, skill)
                 journal.record(db, skill.tenant, "skill_rebuilt", skill.id, skill.name)
@@ -95,8 +95,8 @@ def _write_revision(db: Connection, settings: Settings, skill: Skill, path: Path
             journal.record(db, skill.tenant, "baseline_archived", skill.id, original.origin)
         files.replace(path, wanted, expected=current, workspace=settings.workspace)
         _check_reload(settings, path, wanted, current, live)
-    if wanted is not None and not skill.present and original.origin in ("builtin", "installed"):
-        _copy_resources(settings, skill.name, path.parent)
+    if wanted is not None and not skill.present and original.origin not in ("workspace", "none"):
+        _copy_resources(db, settings, skill, path.parent)
     skill.written, skill.source = skill.live, "workspace"
     catalog.read_into(db, settings, skill, path)
     if wanted is None:
@@ -169,16 +169,17 @@ def _archive(settings: Settings, skill: Skill, label: int | str, document: bytes
         files.replace(path, document, expected=None, workspace=settings.home)
 
 
-def _copy_resources(settings: Settings, name: str, folder: Path) -> None:
+def _copy_resources(db: Connection, settings: Settings, skill: Skill, folder: Path) -> None:
     """An override's text still refers to the scripts and references beside its baseline."""
 
     def copy_new(source: str, target: str) -> None:
         if not Path(target).exists() and Path(source).name.lower() != "skill.md":
             shutil.copy(source, target)
 
-    if entry := catalog.on_disk(settings, SHARED).get(name):
+    baseline = catalog.find(db, catalog.parent(skill.tenant), skill.name)
+    if baseline and (file := catalog.file_of(settings, baseline)) and file.exists():
         mode = folder.stat().st_mode
-        shutil.copytree(entry[0].path.parent, folder, copy_function=copy_new, dirs_exist_ok=True)
+        shutil.copytree(file.parent, folder, copy_function=copy_new, dirs_exist_ok=True)
         for copied in (folder, *(path for path in folder.rglob("*") if path.is_dir())):
             copied.chmod(mode)  # a read-only baseline must not make the override read-only
 

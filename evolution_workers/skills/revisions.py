@@ -64,6 +64,8 @@ def base_of(db: Connection, tenant: str, name: str) -> Base:
     own, served = skills.get(db, ids.skill_id(tenant, name)), catalog.find(db, tenant, name)
     if own and own.live:
         sections = get(db, tenant, name, own.live).sections
+    elif served and served.tenant != tenant and served.written:  # what its owner has learned
+        sections = get(db, served.tenant, name, served.written).sections
     elif served and not served.obstacle and not (own and own.written):
         # A block that we did not write, such as PhyAgentOS's, is carried on.
         sections = parse_block(read_block(served.document) or "")
@@ -76,8 +78,9 @@ def open_base(db: Connection, tenant: str, name: str) -> Base:
     """Like `base_of`, but raises if the Skill can take no revision now."""
     base = base_of(db, tenant, name)
     own, served = base.own, base.served
-    if own and (own.pinned or own.retired):
-        raise Obstructed(f"the Skill is {'pinned' if own.pinned else 'retired'}")
+    for skill in (own, served):
+        if skill and (skill.pinned or skill.retired):
+            raise Obstructed(f"the Skill is {'pinned' if skill.pinned else 'retired'}")
     if own and own.live != own.written:
         raise Conflict("the Skill is being published")
     if own and own.live and not own.present:
@@ -101,7 +104,7 @@ def draft(base: Base, workflow_key: str, section: Section | None, origin: str) -
     sections = [section if s is earlier else s for s in base.sections]
     kept = [s for s in (sections if earlier else [*sections, section]) if s]
     block = render_block(kept) if kept else None
-    document = _document(base.name, base.served, kept, block)
+    document = _document(base.tenant, base.name, base.served, kept, block)
     return Revision(
         id="",
         tenant=base.tenant,
@@ -119,11 +122,11 @@ def draft(base: Base, workflow_key: str, section: Section | None, origin: str) -
 
 
 def _document(
-    name: str, served: Skill | None, sections: list[Section], block: str | None
+    tenant: str, name: str, served: Skill | None, sections: list[Section], block: str | None
 ) -> bytes | None:
     if served is None:
         return new_document(name, sections[0].description, block) if block else None
-    own = served.document if served.source == "workspace" else as_override(served.document)
+    own = served.document if served.tenant == tenant else as_override(served.document)
     return with_block(own, block)
 
 
@@ -131,7 +134,7 @@ def document_now(served: Skill | None, revision: Revision) -> bytes | None:
     """The file as this revision would make it today, with what people have written since."""
     if served and served.obstacle:
         return revision.document
-    return _document(revision.skill, served, revision.sections, revision.block)
+    return _document(revision.tenant, revision.skill, served, revision.sections, revision.block)
 
 
 def objections(revision: Revision) -> str:
@@ -233,13 +236,16 @@ def replace_waiting(db: Connection, tenant: str, name: str) -> None:
 
 def _keep_original(db: Connection, base: Base) -> Revision:
     served = base.served
+    origin: str = served.source if served else "none"
+    if served and served.tenant != base.tenant and origin == "workspace":
+        origin = "inherited"
     original = Revision(
         id=ids.revision_id(base.tenant, base.name, 0),
         tenant=base.tenant,
         skill=base.name,
         number=0,
         status="live",
-        origin=served.source if served else "none",
+        origin=origin,
         sections=base.sections,
         block=read_block(served.document) if served else None,
         document=served.document if served else None,

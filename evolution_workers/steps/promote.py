@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from ..contracts import ids
 from ..contracts.records import Candidate, CandidateStatus, Lesson, Revision, Section, Vote
-from ..contracts.tenants import SHARED
+from ..contracts.tenants import SHARED, served_in
 from ..evidence import candidates, intake, lessons
 from ..jobs.leases import Lease
 from ..learning import repair
@@ -149,7 +149,7 @@ def _twin(context: Context, db: Connection, candidate: Candidate) -> str:
     workflow, knowledge = workflow_of(candidate, candidate.skill), context.knowledge
     with knowledge.lock:
         knowledge.refresh(db, ["skills"])
-        for owner in (candidate.tenant, SHARED):
+        for owner in (*served_in(candidate.tenant), SHARED):
             for skill in knowledge.skills.under(owner, ANY_SKILL).search(terms(candidate.skill), 3):
                 if not skill.learned and (
                     same_workflow(workflow, Workflow(skill.name, skill.description))

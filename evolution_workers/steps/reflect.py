@@ -18,7 +18,7 @@ from ..learning.matching import same_name
 from ..learning.policy import Ruling, rule
 from ..learning.screening import Findings, screen
 from ..learning.shortlist import Shortlist, matching_candidate, matching_cluster, may_be_synonym
-from ..ledger import jobs, journal, tables
+from ..ledger import jobs, journal, tables, transcripts
 from ..reflectors.miner import Miner
 
 # While many keys are being founded, any arrival uses up an ask; the rest are for likely synonyms.
@@ -34,9 +34,8 @@ class _Reading:
 
 def reflect(lease: Lease) -> None:
     with lease.context.ledger.read() as db:
-        episodes = tables.episodes.many(db, [job.subject for job in lease.jobs])
-    bodies = ((e, Outcome.model_validate_json(e.body)) for e in episodes if e.body)
-    readings = {e.id: _Reading(e, outcome, rule(outcome)) for e, outcome in bodies}
+        loaded = transcripts.load(db, [job.subject for job in lease.jobs])
+    readings = {key: _Reading(x.episode, x.outcome, rule(x.outcome)) for key, x in loaded.items()}
     if lease.context.reflector == "model" and readings:
         _ask_model(lease, readings[lease.job.subject])
     else:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from ..contracts.outcome import Outcome
 from ..contracts.settings import Settings
 from ..evidence import intake
+from ..evidence.versions import supersedes
 from ..evidence.voting import VoteBatch
 from ..learning import repeats
 from ..learning.policy import rule
@@ -48,7 +49,7 @@ def estimate(db: Connection, settings: Settings, outcomes: Iterable[Outcome]) ->
         episode, job = arrival.episode, arrival.job
         stored = tables.episodes.get(db, episode.id)
         result.outcomes += 1
-        if episode.id in seen or (stored and not intake.supersedes(episode, stored)):
+        if episode.id in seen or (stored and not supersedes(episode, outcome, stored)):
             result.known += 1
         elif job is None or not rule(arrival.outcome).for_model:
             result.diagnostic += 1

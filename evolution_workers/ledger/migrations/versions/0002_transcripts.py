@@ -1,0 +1,48 @@
+"""Transcripts, system prompts, and what `evolve run` has read."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+WHOLE = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def texts(names: str) -> list[sa.Column[str]]:
+    return [sa.Column(name, sa.Text(), nullable=False) for name in names.split()]
+
+
+def upgrade() -> None:
+    op.create_table(
+        "transcripts",
+        *texts("id tenant family entries prompt"),
+        sa.Column("stored_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("transcripts_by_age", "transcripts", ["stored_at"])
+    op.create_index("transcripts_by_family", "transcripts", ["family"])
+    op.create_table(
+        "prompt_lines",
+        sa.Column("id", WHOLE, nullable=False),
+        *texts("tenant digest text"),
+        sa.Column("families", WHOLE, nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("prompt_lines_by_digest", "prompt_lines", ["digest"], unique=True)
+    op.create_table("read_files", *texts("id stamp"), sa.PrimaryKeyConstraint("id"))
+
+    op.add_column("lessons", sa.Column("details", sa.Text(), server_default="{}"))
+    op.add_column("candidates", sa.Column("topic", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column("episodes", sa.Column("feedback", sa.Boolean()))
+    # Feedback stands if no outcome has replaced the episode since.
+    op.execute(
+        "UPDATE episodes SET feedback = ("
+        " SELECT CASE WHEN name = 'feedback_given' THEN detail = 'good' END FROM events"
+        " WHERE subject = episodes.id AND name IN ('feedback_given', 'episode_replaced')"
+        " ORDER BY events.id DESC LIMIT 1"
+        ") WHERE id IN (SELECT subject FROM events WHERE name = 'feedback_given')"
+    )
+    # Nobody starts keeping more by upgrading.
+    op.execute("INSERT INTO flags (id, value, note) VALUES ('upgraded-from-names', 1, '')")
