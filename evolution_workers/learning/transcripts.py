@@ -2,7 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from enum import Enum
 from itertools import islice
+from pathlib import PurePath
+from uuid import UUID
 
 from pydantic import JsonValue
 
@@ -19,6 +24,7 @@ WRITTEN_CHARS = 600
 _ARGUMENT_CHARS = 400
 _ARGUMENTS_CHARS = 2_000
 _ARGUMENT_DEPTH = 6
+_PRINTABLE = (str, date, Decimal, PurePath, UUID)
 _ENTRY_OVERHEAD = 50
 _BEFORE_ERROR, _AFTER_ERROR, _AFTER_USER = 2, 5, 5
 
@@ -54,6 +60,8 @@ def short_arguments(arguments: Mapping[str, object]) -> dict[str, JsonValue]:
     def short(value: object, depth: int) -> JsonValue:
         nonlocal room
         room -= 4
+        if type(value) is str:
+            return text(value)
         if value is None or isinstance(value, bool | float):
             return value
         if isinstance(value, int):
@@ -65,7 +73,9 @@ def short_arguments(arguments: Mapping[str, object]) -> dict[str, JsonValue]:
             return {text(str(key)): short(item, depth + 1) for key, item in pairs if room > 0}
         if isinstance(value, list | tuple):
             return [short(item, depth + 1) for item in value[:_ARGUMENTS_CHARS] if room > 0]
-        return text(value if isinstance(value, str) else f"<{type(value).__name__}>")
+        if isinstance(value, Enum):
+            return short(value.value, depth + 1)
+        return text(str(value) if isinstance(value, _PRINTABLE) else f"<{type(value).__name__}>")
 
     def text(value: str) -> str:
         nonlocal room
@@ -136,7 +146,9 @@ def _ranks(entries: Sequence[Entry]) -> list[int]:
             ranks[at] = min(ranks[at], rank)
 
     def is_new(*key: object) -> bool:
-        return key not in seen and not seen.add(key)  # type: ignore[func-returns-value]
+        known = len(seen)
+        seen.add(key)
+        return len(seen) > known
 
     for at in acts:
         entry = entries[at]

@@ -190,4 +190,4 @@ def _add_screen(trace: Trace, calls: list[Call], typed: list[str], screen: str) 
             outputs[max(current, 0)].append(line)
     for call, lines in zip(calls, outputs, strict=True):
         output = "\n".join(lines)
-        trace.result(call, output, screen_shows_error(output))
+        trace.result(call, output, screen_shows_error(output) or None)

@@ -26,8 +26,8 @@ _WORD = re.compile(r"[\w.@/:-]*\w")
 _FINDERS = frozenset({"grep", "egrep", "rg", "test", "[", "[[", "diff", "which", "command", "ls"})
 
 
-def attribute(steps: Sequence[Step], output: str, *, failed: bool) -> None:
-    """Fill in each step's status and text. `failed` is what the script's exit code says."""
+def attribute(steps: Sequence[Step], output: str, *, failed: bool | None) -> None:
+    """Fill in each step's status and text. `failed` is what the script's exit code says, if any."""
     script = Script(steps, output, failed=failed)
     blame = _Blame(script)
     for complaint in blame.complaints:

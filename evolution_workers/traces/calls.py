@@ -18,7 +18,7 @@ from ..learning.transcripts import (
 )
 from .blame import attribute
 from .complaints import plain, telling
-from .results import CANCELLED, FAILED, SUCCEEDED, Status
+from .results import CANCELLED, FAILED, SUCCEEDED, Status, is_running
 from .scripts import Step
 from .values import fields, first, objects, text_of
 
@@ -38,9 +38,6 @@ _OLD_KEYS = ("old_string", "old_str", "old_text")
 _CONTENT_KEYS = frozenset({*_PATH_KEYS, *_NEW_KEYS, *_OLD_KEYS, "edits"})
 # The agent's own words about a shell call, which change from one try to the next.
 _REMARKS = ("description", "explanation", "justification")
-_STILL_RUNNING = re.compile(
-    r"Command (?:running in|was manually) background|Process running with session", re.IGNORECASE
-)
 
 
 @dataclass(slots=True)
@@ -56,6 +53,7 @@ class Call:
     files: list[tuple[str, str]] = field(default_factory=list)  # each path, and its new text
     status: Status | None = None
     output: str = ""
+    has_exit_code: bool = False  # or a flag that stands for one
     skill: str = ""  # that it activates
     time: float = 0.0
     issued: int = 0  # how many results had come when it was made
@@ -184,8 +182,9 @@ def _of_tool(call: Call) -> Iterator[Done]:
 
 
 def _of_script(call: Call, steps: list[Step]) -> Iterator[Done]:
-    if call.status in (SUCCEEDED, FAILED) and not _STILL_RUNNING.search(call.output, 0, 200):
-        attribute(steps, call.output, failed=call.status == FAILED)
+    if call.status in (SUCCEEDED, FAILED) and not is_running(call.output):
+        failed = call.status == FAILED
+        attribute(steps, call.output, failed=failed if failed or call.has_exit_code else None)
     elif call.status != SUCCEEDED:
         for step in steps:
             step.status = call.status

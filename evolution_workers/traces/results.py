@@ -53,6 +53,7 @@ _SCREEN_ERROR = re.compile(
     r"|\S+: [^\n]{0,300}(?:No such file or directory|Permission denied|syntax error))",
     re.MULTILINE,
 )
+_RUNNING = re.compile(r"Command (?:running in|was manually) background|Process running with session")
 _STILL_RUNNING = -1
 _EXIT_KEYS = ("exit_code", "returncode", "return_code", "exit_status")
 _MEDIA = ("text", "image", "input_image", "document", "audio", "tool_reference")
@@ -80,6 +81,17 @@ def judge(output: object, is_error: bool | None = None) -> tuple[Status, str]:
         return REFUSED, text
     has_failed = failed or _text_failed(text)
     return FAILED if has_failed else SUCCEEDED, text
+
+
+def states_exit_code(output: object) -> bool:
+    """Whether a result that no flag describes says for itself how its command ended."""
+    report = fields(output if isinstance(output, dict) else unpacked(text_of(output)))
+    return _exit_code(report) is not None or _stated_code(text_of(output).strip()) is not None
+
+
+def is_running(text: str) -> bool:
+    """Whether the harness returned before the command had ended."""
+    return _stated_code(text) == _STILL_RUNNING or _RUNNING.search(text, 0, 200) is not None
 
 
 def _as_json(output: object) -> str:
@@ -130,10 +142,14 @@ def _report_text(report: Fields) -> str:
     return "\n".join(dict.fromkeys(filter(None, texts))).strip()
 
 
-def _text_failed(text: str) -> bool:
+def _stated_code(text: str) -> int | None:
     stated = EXIT_CODE.search("\n".join(text[:300].splitlines()[:4])) or EXIT_CODE.search(
         "\n".join(text[-300:].splitlines()[-3:])
     )
-    if stated:
-        return int(stated[1]) not in (0, _STILL_RUNNING)
+    return int(stated[1]) if stated else None
+
+
+def _text_failed(text: str) -> bool:
+    if (code := _stated_code(text)) is not None:
+        return code not in (0, _STILL_RUNNING)
     return _ERROR_OPENING.match(text) is not None

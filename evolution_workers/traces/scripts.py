@@ -14,6 +14,10 @@ _EXCERPT_CHARS = 200
 _LAST_LINES = 6
 _AFTER_AN_ERROR = ("hint: ", "usage: ", "Usage: ")  # all that `tail` may leave of one
 _BY_HARNESS = re.compile(r"<tool_use_error>|[^\n]{0,40}\bhook\b", re.IGNORECASE)
+_HARNESS_LINE = re.compile(
+    rf"{EXIT_CODE.pattern}|(?:wall time|chunk id|original token count|total output lines): |output:$",
+    re.IGNORECASE,
+)
 _CONTINUATION = re.compile(
     r"\s{2,}\S|\t|(?:hint|help|note|fix|run|use|try|see|please|did you mean)\b", re.IGNORECASE
 )
@@ -39,19 +43,20 @@ class Step:
 class Script:
     """The steps of one shell call, and the output that they share."""
 
-    def __init__(self, steps: Sequence[Step], output: str, *, failed: bool) -> None:
+    def __init__(self, steps: Sequence[Step], output: str, *, failed: bool | None) -> None:
         self.steps, self.output, self.failed = steps, output, failed
         self.lines = output.split("\n")
         self.summary = pass_summary(output)
         self.passed = self.summary is not None
-        self.blocked = failed and _BY_HARNESS.match(output) is not None
+        self.blocked = bool(failed) and _BY_HARNESS.match(output) is not None
         self.failed_chains: list[list[Step]] = []  # each ended with a failing exit code
         echoes = self._follow_echoes()
         # The lines that a program printed.
         self.said = [
             at for at, text in enumerate(self.lines) if at not in echoes and _is_said(text)
         ]
-        self._exited(steps, failed=failed)
+        if failed is not None:
+            self._exited(steps, failed=failed)
 
     def chain_after(self, step: Step) -> list[Step]:
         """The commands that run only if this one works."""
@@ -177,4 +182,4 @@ class Script:
 
 
 def _is_said(line: str) -> bool:
-    return bool(line.strip()) and not (len(line) < 60 and EXIT_CODE.match(line))
+    return bool(line.strip()) and not (len(line) < 60 and _HARNESS_LINE.match(line))

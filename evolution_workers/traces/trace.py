@@ -15,7 +15,7 @@ from ..learning.inference import infer, is_correction
 from ..learning.transcripts import SAID_CHARS, bounded, shortened
 from .calls import Call, Done, done_by, new_call
 from .requests import without_advice
-from .results import FAILED, REFUSED, judge, said_when_refusing
+from .results import FAILED, REFUSED, judge, said_when_refusing, states_exit_code
 from .tasks import Event, Said, task_starts
 from .values import canonical, moment, unpacked
 
@@ -103,6 +103,8 @@ class Trace:
             self._results += 1
             answered.answered = self._results
             answered.answer(status, text)
+            if answered.pipelines:
+                answered.has_exit_code = is_error is not None or states_exit_code(output)
             if status == REFUSED:
                 self.correct(said_when_refusing(text))
 

@@ -37,14 +37,19 @@ def objects(value: object) -> list[Fields]:
 
 def first(record: Fields, *names: str) -> Any:
     """The first of these fields that has a value."""
-    return next((record[name] for name in names if record.get(name) not in (None, "")), None)
+    for name in names:
+        if (value := record.get(name)) is not None and value != "":
+            return value
+    return None
 
 
 def label(value: object) -> str:
     """An id or a name, which some producers write as a number."""
+    if type(value) is str:
+        return value.strip()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return str(value).strip() if isinstance(value, str | int) else ""
+    return str(value).strip() if isinstance(value, (str, int)) else ""
 
 
 def keyword(value: object) -> str:
