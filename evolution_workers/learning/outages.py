@@ -1,8 +1,14 @@
 """Failures that no workflow could have avoided. Code keeps them out, whatever a model says."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 
+from ..contracts.outcome import Entry
+from ..safety import error_line
+
+_CALL_FIELDS = ("tool", "arguments", "command", "path", "written")
 _SERVICE = r"(?:service|server|upstream|provider|api|gateway|backend|database|host|network|site)"
 _OUTAGE = re.compile(
     "|".join(
@@ -60,6 +66,19 @@ def is_outage(text: str) -> bool:
     lower = text.lower()
     external = _OUTAGE.search(lower) or _MISSING_PROGRAM.search(lower)
     return bool(external) and not _ABOUT_THE_CODE.search(lower)
+
+
+def passing_errors(transcript: Sequence[Entry]) -> set[str]:
+    """The lines of errors that a mere repeat of the call got past: outages, however worded."""
+    acts = [e for e in transcript if e.role != "assistant" and not e.command.startswith("sleep ")]
+    return {
+        error_line(failed.text)
+        for failed, retry in pairwise(acts)
+        if (failed.status, retry.status) == ("failed", "succeeded")
+        # Where no value was kept, nothing shows that the retry was the same.
+        and (failed.command or any(value is not None for value in failed.arguments.values()))
+        and all(getattr(failed, name) == getattr(retry, name) for name in _CALL_FIELDS)
+    }
 
 
 def is_missing_program(text: str) -> bool:

@@ -5,8 +5,9 @@ from typing import Literal
 
 from ..contracts.outcome import FAILED_VERDICTS, Outcome
 from ..contracts.records import EpisodeClass
+from ..safety import error_line
 from .inference import worth_reflecting
-from .outages import is_outage
+from .outages import is_outage, passing_errors
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,8 @@ def rule(outcome: Outcome) -> Ruling:
 
     seen = _failures(outcome)
     own = [failure for failure in seen if not _external(failure)]
+    if own and (passing := passing_errors(outcome.transcript)):
+        own = [f for f in own if f.source != "error" or error_line(f.text) not in passing]
     if verdict is None:
         # It supports no Skill, so a model could find something only in its failures.
         return Ruling("unjudged", tuple(own), for_model=enough and bool(own))

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 _SCRIPT_CHARS = 50_000
 _REMEMBERED_CHARS = 2_000
 _PLAIN = re.compile(r"[\w./:=@%+,~*-]+(?: [\w./:=@%+,~*-]+)*")
-# `[secret]` and `<version>` stand for a word; the grammar would see a test and redirections.
-_PLACEHOLDER = re.compile(rb"\[[a-z]+(?:-\d+)?\]|(?<!<)<[A-Za-z][\w-]*>(?!\w)")
+# `[secret]`, `<version>` and `app/(shop)` are words, not a test, redirections and a subshell.
+_PLACEHOLDER = re.compile(rb"\[[a-z]+(?:-\d+)?\]|(?<!<)<[A-Za-z][\w-]*>(?!\w)|(?<=/)\(\w+\)")
 _CAT_OF_HEREDOC = re.compile(r"""\$\(cat <<-? ?(['"]?)(\w+)\1\n(.*)\n\s*\2\s*\)""", re.DOTALL)
 _ESCAPE = re.compile(r"\\(?:\n|(.))")
 _ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
@@ -56,7 +56,7 @@ def split(script: str) -> tuple[Command, ...]:
     """The simple commands of a script, in order. Any text is accepted."""
     if len(script) <= _REMEMBERED_CHARS:
         return _remembered(script)
-    return _split(script if len(script) <= _SCRIPT_CHARS else _whole_words(script))
+    return _split(_manageable(script))
 
 
 def words(command: str) -> list[str]:
@@ -65,9 +65,15 @@ def words(command: str) -> list[str]:
     return list(commands[0].words) if commands else []
 
 
-def _whole_words(script: str) -> str:
-    head = script[:_SCRIPT_CHARS]
-    return head[: max(head.rfind("\n"), head.rfind(" "), 0)]
+def _manageable(script: str) -> str:
+    """The start of a huge script: the grammar takes quadratic time over `|` and `<<`."""
+    end = _SCRIPT_CHARS
+    for mark, most in (("|", 2_000), ("<<", 500)):
+        if script.count(mark, 0, end) > most:
+            end = len(mark.join(script[:end].split(mark, most)[:most]))
+    if len(script) <= end:
+        return script
+    return script[: max(script.rfind("\n", 0, end), script.rfind(" ", 0, end), 0)]
 
 
 @lru_cache(maxsize=4096)
@@ -175,6 +181,9 @@ class _Builder:
                 self._next()
             if kind not in _WHOLE and text[0] in "'\"`" and kind != "heredoc_start":
                 return False
+            if gap.strip() == b"-":  # The grammar drops it before a here-document.
+                self.drafts[-1].typed.append("-")
+                self.drafts[-1].words.append("-")
             self._token(node, text, conditional, attached=not gap)
         return True
 

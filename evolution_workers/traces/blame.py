@@ -92,7 +92,8 @@ class _Blame:
         step = self._likeliest(able, _words(script.output), at, is_named=False)
         self._fail(step)
         for other in able:
-            other.doubted |= other is not step and not self._was_left_behind(other)
+            has_passed = script.passed and other.pipeline.checks
+            other.doubted |= not (other is step or has_passed or self._was_left_behind(other))
 
     def _fail(self, step: Step) -> None:
         step.status, self._latest = FAILED, step

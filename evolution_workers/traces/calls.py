@@ -64,15 +64,19 @@ class Call:
         if status != SUCCEEDED:
             self.output = telling(plain(text))
         elif self.pipelines:
-            only_looks = all(pipeline.standard for pipeline in self.pipelines)
-            self.output = (
-                plain(shortened(text, _SHOWN_CHARS)) if only_looks else telling(plain(text))
-            )
+            searched = self._may_hide_errors()
+            self.output = telling(plain(text)) if searched else plain(shortened(text, _SHOWN_CHARS))
         elif text.startswith(("{", "[")) and not self.files:
             self.output = shortened(text, RESULT_CHARS)
         elif not self.files:
             is_long_read = len(text) > _EXCERPT_CHARS and role(self.tool) == "lookup"
             self.output = shortened(text, _DISPLAY_CHARS if is_long_read else _EXCERPT_CHARS)
+
+    def _may_hide_errors(self) -> bool:
+        if all(pipeline.standard for pipeline in self.pipelines):
+            return False
+        unchained = any(pipeline.after != "&&" for pipeline in self.pipelines[1:])
+        return unchained or not self.has_exit_code or any(p.piped for p in self.pipelines)
 
 
 @dataclass(slots=True)

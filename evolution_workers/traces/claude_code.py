@@ -104,9 +104,10 @@ class _Session:
         if is_main:
             self.trace.works_in(label(line.get("cwd")))
         if keyword(message["role"]) == "user":
-            if is_main:
+            results, content = results_in(message), message.get("content")
+            if is_main and not (isinstance(content, list) and len(content) == len(results)):
                 self._user(line, message)
-            for call_id, output, is_error in results_in(message):
+            for call_id, output, is_error in results:
                 self.trace.result(call_id, output, bool(is_error))
             return
         if is_main:

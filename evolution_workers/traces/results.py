@@ -53,7 +53,9 @@ _SCREEN_ERROR = re.compile(
     r"|\S+: [^\n]{0,300}(?:No such file or directory|Permission denied|syntax error))",
     re.MULTILINE,
 )
-_RUNNING = re.compile(r"Command (?:running in|was manually) background|Process running with session")
+_RUNNING = re.compile(
+    r"Command (?:running in|was manually) background|Process running with session"
+)
 _STILL_RUNNING = -1
 _EXIT_KEYS = ("exit_code", "returncode", "return_code", "exit_status")
 _MEDIA = ("text", "image", "input_image", "document", "audio", "tool_reference")

@@ -15,7 +15,8 @@ _LAST_LINES = 6
 _AFTER_AN_ERROR = ("hint: ", "usage: ", "Usage: ")  # all that `tail` may leave of one
 _BY_HARNESS = re.compile(r"<tool_use_error>|[^\n]{0,40}\bhook\b", re.IGNORECASE)
 _HARNESS_LINE = re.compile(
-    rf"{EXIT_CODE.pattern}|(?:wall time|chunk id|original token count|total output lines): |output:$",
+    rf"{EXIT_CODE.pattern}|output:$"
+    r"|(?:wall time|chunk id|original token count|total output lines): ",
     re.IGNORECASE,
 )
 _CONTINUATION = re.compile(

@@ -52,8 +52,8 @@ def task_starts(events: Sequence[Event]) -> list[int]:
     """The positions at which tasks begin.
 
     A message begins one only if much work followed it, on other files, and it shares few words
-    with the task so far. Only what came before the next request counts, so a conversation that
-    grows keeps its tasks.
+    with the task so far. Only the work before the next request counts, so later requests do not
+    move earlier tasks.
     """
     first, *later = _requests(events)
     starts, task, opening_calls = [0], first, first.calls

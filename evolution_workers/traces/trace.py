@@ -102,9 +102,9 @@ class Trace:
         if answered := self._take(call):
             self._results += 1
             answered.answered = self._results
-            answered.answer(status, text)
             if answered.pipelines:
                 answered.has_exit_code = is_error is not None or states_exit_code(output)
+            answered.answer(status, text)
             if status == REFUSED:
                 self.correct(said_when_refusing(text))
 

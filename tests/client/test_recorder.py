@@ -1,11 +1,14 @@
 import asyncio
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
 import pytest
 
 from evolution_workers import Client
+from evolution_workers.client.recorder import Task
+from evolution_workers.contracts.outcome import parse_outcome
 from evolution_workers.fleet.intake import Receiver
 from evolution_workers.testing import FakeClient, ServedLesson
 
@@ -148,3 +151,22 @@ def test_the_example_agent_learns(workspace):
     ).splitlines()
     assert ["failed" in line for line in lines[:7]] == [True] * 3 + [False] * 4
     assert "refund-order" in lines[6]
+
+
+def test_a_recorded_task_has_a_transcript():
+    class Keeping:
+        def publish_from(self, source, task_ref):
+            self.outcome = parse_outcome(source.build(task_ref))
+
+    client = Keeping()
+    with Task(client, "Refund it", "t1", {}) as task:
+        task.say("system", "Be brief")
+        task.record("refund", {"on": date(2031, 4, 5), "by": client}, {"paid": 60})
+        task.say("user", "No, use the other card")
+    assert [(e.role, e.text, e.arguments) for e in client.outcome.transcript] == [
+        ("user", "Refund it", {}),
+        ("system", "Be brief", {}),
+        ("call", '{"paid": 60}', {"on": "2031-04-05", "by": "<Keeping>"}),
+        ("user", "No, use the other card", {}),
+    ]
+    assert client.outcome.corrections == ["No, use the other card"]
