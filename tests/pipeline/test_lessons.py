@@ -293,3 +293,12 @@ def test_successes_that_taught_nothing_are_read_again_once_there_is_a_lesson(wor
     workspace.learn(failures(3, skill="refunds"))
     workspace.learn(successes(3, start=5, skill="refunds"))
     assert len(workspace.lessons("retired")) == 1
+
+
+def test_an_outage_with_a_transcript_is_unjudged_and_still_costs_nothing(workspace, model):
+    lineage = [call("refund_order", "HTTP 503")]
+    entry = {"role": "call", "tool": "refund_order", "status": "failed", "text": "HTTP 503"}
+    outcomes = [outcome(n, "failure", lineage, transcript=[entry]) for n in range(4)]
+    workspace.use_model(model).learn(outcomes)
+    assert [episode.classed for episode in workspace.rows("episodes")] == ["unjudged"] * 4
+    assert (model.requests, workspace.status()["pending"]) == ([], 0)
