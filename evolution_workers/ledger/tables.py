@@ -19,6 +19,7 @@ episodes = Store(
         postgresql_where=text("body IS NOT NULL"),
     ),
     Index("episodes_by_task", "task"),
+    Index("episodes_by_user", "tenant", "user"),
 )
 transcripts = Store(
     "transcripts",

@@ -98,6 +98,7 @@ CREATE TABLE workers ( id TEXT NOT NULL, host TEXT NOT NULL, pid INTEGER NOT NUL
 CREATE INDEX episodes_unexpired ON episodes (received_at) WHERE body IS NOT NULL;
 CREATE INDEX episodes_by_skill ON episodes (tenant, skill, skill_digest, received_at);
 CREATE INDEX episodes_by_age ON episodes (received_at);
+CREATE INDEX episodes_by_user ON episodes (tenant, user);
 CREATE INDEX episodes_by_task ON episodes (task);
 CREATE INDEX transcripts_by_age ON transcripts (stored_at);
 CREATE INDEX transcripts_by_family ON transcripts (family);

@@ -33,6 +33,7 @@ def upgrade() -> None:
     op.create_index("prompt_lines_by_digest", "prompt_lines", ["digest"], unique=True)
     op.create_table("read_files", *texts("id stamp"), sa.PrimaryKeyConstraint("id"))
 
+    op.create_index("episodes_by_user", "episodes", ["tenant", "user"])
     op.add_column("lessons", sa.Column("details", sa.Text(), server_default="{}"))
     op.add_column("candidates", sa.Column("topic", sa.Text(), nullable=False, server_default="[]"))
     op.add_column("episodes", sa.Column("feedback", sa.Boolean()))
