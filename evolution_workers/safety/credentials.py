@@ -13,6 +13,8 @@ _QUOTED = (
 _BARE = (
     r"""(?:[^\s"',;&，。；、）]++|&(?![a-z_]{3,30}=)|[,;](?![\s"']|$|[\w ]{1,30}=)|["'](?=\w))++"""
 )
+# Without the quotes and brackets that close an outer command.
+_SHELL_WORD = r"""(?:[^\s"'`);\\]|["'`);\\](?=\w))++"""
 _PASSWORD = r"pass(?:word|wd|wort|phrase|code)|(?<![a-z])(?:pwd|pin(?: code)?|cv[vc]|otp)"
 _KEY_KINDS = (
     "api|access|secret|private|account|signing|encryption|master|licen[sc]e|subscription|auth|app"
@@ -32,16 +34,16 @@ _NAMED = (
     r"(?!(?<= )[\w-]{0,30}(?i:password|token|secret|key)[=:])"  # another label, not a value
     rf"(?P<v>{_QUOTED}|(?<=>)[^<]++|(?=[!-~]){_BARE})"
 )
-_PLACEHOLDER = Lazy(
+PLACEHOLDER = Lazy(
     rf"(?i){MASK}.*|true|false|null|none|nil|undefined|\*+|\.+|<[\w -]+>|(?-i:\$[A-Z_]+)|\$?[{{(].*"
     r"|\[|(?:os\.|process\.env|self\.).*|str(?:ing)?|="
 )
 # Letters with digits, a number, a symbol inside a word, or cases that no word has.
-_SECRET_LOOKING = Lazy(
+SECRET_LOOKING = Lazy(
     r"(?!(?i:sha|md|aes|rsa|utf|base|oauth|argon|pbkdf|ed|[hre]s|v|x\.?)-?\d+\w{0,2}$|\d+-[a-z]+$)"
     r"(?=.{4})(?:.*\d|.*[!@#$%^&*+?~]\w|(?:[^A-Z]*+[A-Z]){4}(?<![A-Z]{4}))"
 )
-_STATE = Lazy(
+STATE = Lazy(
     r"(?i)\w+(?:ed|ing|ble|ly)|(?:in)?(?:valid|correct|secure|active)|wrong|empty|blank|weak|strong"
     r"|(?:un)?(?:set|known|safe)|reset|short|long|right|present|absent|optional|mandatory|secret|ok"
     r"|stale|lost|forgotten|hidden|sent|bad|good|new|old|current|sensitive|private|mismatch|\W*"
@@ -55,37 +57,35 @@ _STRONG = (
 )
 _A_PASSWORD = rf"(?<![\w!@#$%^&*])(?<!\bthe )(?<!\bon )(?<!\bin to )(?P<v>{_STRONG})"
 STRONG_BEFORE_HOST = r"(?=[^\s@]{0,63}[A-Z])(?=[^\s@]{0,63}[\d!#$%*])[^\s@/]{8,64}+@(?=[A-Za-z])"
-_TRAILING = ".:!?)]}>"
+_TRAILING = ".:!?)]}>\\`"
 
 
 def _is_secret(match: re.Match[str], value: str, quoted: bool) -> bool:
     label, link, start = match["label"].lower(), match["link"], match.start("label")
     before = match.string[max(0, start - 30) : start]
-    if not value or _PLACEHOLDER.re.fullmatch(value) or before.lower().endswith("unexpected "):
+    if not value or PLACEHOLDER.re.fullmatch(value) or before.lower().endswith("unexpected "):
         return False
-    flag = before.rpartition(" ")[2].startswith("-")
+    flag = (word := before.rpartition(" ")[2]).startswith("-") and "$" not in word
     if "=" in link or link == ">" or (flag and link == " " and not value.startswith("-")):
         return True
     if (
         link.strip() in (":", "：")
         and before.endswith(("_", "-"))
-        and not _STATE.re.fullmatch(value)
+        and not STATE.re.fullmatch(value)
     ):
         return True
     password = label.startswith(("pass", "pwd", "pin", "cv", "otp"))
     if quoted:
-        return password or ":" in link or "is" in link or bool(_SECRET_LOOKING.re.match(value))
+        return password or ":" in link or "is" in link or bool(SECRET_LOOKING.re.match(value))
     if label == "pin" and not value.isdigit():
         return False
     if value.isdigit():
         return len(value) >= (3 if label.startswith("cv") else 4 if password else 6)
-    if _SECRET_LOOKING.re.match(value):
+    if SECRET_LOOKING.re.match(value):
         return password or len(value) >= 6
     stated = ":" in link or "：" in link or (password and link.endswith((" is ", " was ")))
     last = match["v"].endswith(".") or _END_OF_CLAUSE.re.match(match.string, match.end())
-    return bool(
-        stated and last and (password or len(value) >= 8) and not _STATE.re.fullmatch(value)
-    )
+    return bool(stated and last and (password or len(value) >= 8) and not STATE.re.fullmatch(value))
 
 
 def _mask_named(match: re.Match[str]) -> str:
@@ -95,15 +95,20 @@ def _mask_named(match: re.Match[str]) -> str:
         secret = _is_secret(match, whole[edge:-edge], quoted=True)
         return f"{whole[:edge]}[secret]{whole[-edge:]}" if secret else whole
     value = whole.rstrip(_TRAILING)
-    if _PLACEHOLDER.re.fullmatch(whole) or not _is_secret(match, value, quoted=False):
+    if PLACEHOLDER.re.fullmatch(whole) or not _is_secret(match, value, quoted=False):
         return whole
     return "[secret]" + whole[len(value) :].lstrip("!?")
 
 
 def _mask_if_secret_looking(match: re.Match[str]) -> str:
-    return "[secret]" if _SECRET_LOOKING.re.match(match["v"]) else match["v"]
+    return "[secret]" if SECRET_LOOKING.re.match(match["v"]) else match["v"]
 
 
+def _mask_unless_variable(match: re.Match[str]) -> str:
+    return match["v"] if _VARIABLE.re.fullmatch(match["v"]) else "[secret]"
+
+
+_VARIABLE = Lazy(r"""["']?(?:[\w${}]*:)?(?:\$\{?[A-Z_][A-Z\d_]*\}?|\$\(.*|<[\w-]+>)["']?""")
 _NAME_FIELD = Lazy(rf"""(?i)(?:name|key)["']?: ?["']?[\w.-]*?(?:{_LABEL})["',\s]++$""")
 
 
@@ -152,8 +157,8 @@ BY_CONTEXT = (
         ["curl", "mysql", "sshpass", "login", "redis-cli"],
         r"(?:curl(?: \S{1,200}+){0,12}? (?:-u ?|--user[ =])(?=[^\s:]{0,80}:)"
         r"|mysql\w{0,8}(?: \S{1,80}+){0,8}? -p|(?:sshpass|login)(?: \S{1,80}+){0,6}? -p ?"
-        rf"|redis-cli(?: \S{{1,80}}+){{0,6}}? -a )(?P<v>{_QUOTED}|\S++)",
-        "[secret]",
+        rf"|redis-cli(?: \S{{1,80}}+){{0,6}}? -a )(?P<v>{_QUOTED}|{_SHELL_WORD})",
+        _mask_unless_variable,
     ),
     # A name and its value as two fields, as in a Kubernetes manifest.
     Rule(

@@ -1,15 +1,19 @@
 """Reduce an outcome to what may be stored or sent."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
 from ..contracts import limits
 from ..contracts.outcome import CriterionStatus, LineageItem, Outcome, means_failure
+from . import transcripts
 from .error_lines import error_line
 from .names import argument_name, safe_id, status_name, tool_name
+from .private import PrivateValues
 from .redaction import redact
-from .text import cut, settle
+from .signs import Words
+from .text import BETWEEN_TEXTS, cut, settle, visible
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _IDENTIFIERS = ("task_id", "root_task_id", "family", "source", "run_id", "app", "user", "project")
@@ -17,19 +21,68 @@ _WORST_FIRST = ("unsatisfied", "unknown", "satisfied")
 
 
 def scrub(outcome: Outcome) -> Outcome:
-    """Redact and shorten every text. Idempotent; the argument is left as it was."""
+    """Redact and shorten every text. Idempotent; the argument is left as it was.
+
+    A secret that is given anywhere is masked everywhere. With a transcript, so is personal data.
+    """
+    return _shortened(_without_private_values(outcome))
+
+
+def _without_private_values(outcome: Outcome) -> Outcome:
+    values = PrivateValues(personal=bool(outcome.transcript))
+    prose = [outcome.goal, *outcome.corrections, *outcome.success_criteria]
+    prose += outcome.criteria_statuses
+    prose += [
+        text for item in outcome.lineage for text in (item.reason, item.verifier_lesson) if text
+    ]
+    fields: dict[str, Any] = {}
+    if outcome.transcript:
+        values.notice("\n".join(prose))
+        clean = transcripts.cleaned(transcripts.texts_of(outcome.transcript, values), values)
+        fields["transcript"] = [
+            transcripts.with_texts(e, clean, values) for e in outcome.transcript
+        ]
+    else:
+        values.notice_words(Words(BETWEEN_TEXTS.join(map(visible, prose))))
+    if values:
+        mask = values.mask
+        fields |= {
+            "goal": mask(outcome.goal),
+            "corrections": list(map(mask, outcome.corrections)),
+            "success_criteria": list(map(mask, outcome.success_criteria)),
+            "criteria_statuses": _renamed(outcome.criteria_statuses, mask),
+            "lineage": [
+                _with(
+                    item,
+                    {"reason": mask(item.reason), "verifier_lesson": mask(item.verifier_lesson)},
+                )
+                if item.reason or item.verifier_lesson
+                else item
+                for item in outcome.lineage
+            ],
+        }
+    return _with(outcome, fields)
+
+
+def _renamed(
+    statuses: dict[str, CriterionStatus], rename: Callable[[str], str]
+) -> dict[str, CriterionStatus]:
+    """Criteria that come to read the same keep the worst of their statuses."""
+    renamed: dict[str, CriterionStatus] = {}
+    for text, status in statuses.items():
+        name = rename(text)
+        renamed[name] = min(renamed.get(name, status), status, key=_WORST_FIRST.index)
+    return renamed
+
+
+def _shortened(outcome: Outcome) -> Outcome:
     criteria = {
         text: _prose(text) for text in {*outcome.success_criteria, *outcome.criteria_statuses}
     }
-    statuses: dict[str, CriterionStatus] = {}
-    for text, status in outcome.criteria_statuses.items():
-        other = statuses.setdefault(criteria[text], status)
-        if other != status:
-            statuses[criteria[text]] = min(other, status, key=_WORST_FIRST.index)
     fields: dict[str, Any] = {
         "goal": _prose(outcome.goal, limits.GOAL_CHARS),
         "success_criteria": [criteria[text] for text in outcome.success_criteria],
-        "criteria_statuses": statuses,
+        "criteria_statuses": _renamed(outcome.criteria_statuses, criteria.__getitem__),
         "lineage": list(map(_scrub_item, outcome.lineage)),
         "corrections": list(map(_prose, outcome.corrections)),
         # Redacting would mask the digest that a Lesson's id is.

@@ -1,10 +1,12 @@
 """Mask credentials, addresses, absolute paths, opaque ids and personal numbers."""
 
 import re
+from collections.abc import Callable
 
 from . import credentials, tokens
+from .given_secrets import mask_given
 from .rules import Rule, Rules
-from .text import settle, visible
+from .text import MASK, Lazy, settle, visible
 
 # Printable ASCII without quotes and angle brackets, and the letters of alphabets with spaces.
 _URL_CHAR = r"[!#-&(-;=?-_a-~\xc0-\u052f]"
@@ -22,7 +24,14 @@ _AFTER_HOST = rf"(?::\d{{1,5}})?(?:/{_URL_CHAR}*+)?"
 
 
 def _keeping_punctuation(mask: str, whole: str) -> str:
-    return mask + whole[len(whole.rstrip(".,;:!?)}")) :]
+    """What ends the sentence or closes an outer command stays; the value's own brackets go."""
+    end = len(whole.rstrip(".,;:!?)}\\"))
+    rest = whole[end:]
+    for opening, closing in ("()", "{}"):
+        rest = rest.replace(
+            closing, "", max(0, whole.count(opening, 0, end) - whole.count(closing, 0, end))
+        )
+    return mask + rest
 
 
 def _url(match: re.Match[str]) -> str:
@@ -39,7 +48,7 @@ def _card(match: re.Match[str]) -> str:
     return "[number]" if luhn % 10 == 0 else match["v"]
 
 
-_RULES = Rules(
+_FIRST = (
     credentials.PRIVATE_KEY,
     Rule(
         ["://", ":\\/"],
@@ -79,6 +88,8 @@ _RULES = Rules(
         rf"|localhost(?=:\d){_AFTER_HOST})",
         _url,
     ),
+)
+_HOSTS_AND_PATHS = (
     Rule(
         ["X.X"],
         r"(?<![\w.-])(?!(?:java|javax|System|[Ss]ocket|self|threading|settings|env)\.\w++(?!\.\w))"
@@ -95,6 +106,8 @@ _RULES = Rules(
         rf"(?:/{_FOLDER}++(?: [A-Z]\w++)?(?=/))*+(?:/(?:{_SEGMENT}|\[(?:id|secret)\])*+)?)",
         _path,
     ),
+)
+_LAST = (
     Rule(
         ["\\", ":/"],
         r"(?<![\w\\])(?P<v>(?:[A-Za-z]:(?=\\{1,2}(?![nt]\b)\w|/\w)|%[A-Z]{4,20}%"
@@ -126,8 +139,35 @@ _RULES = Rules(
         "[number]",
     ),
 )
+# In a command, a dotted name or a leading slash is seldom a host or someone's folder.
+_PRIVATE_PATH = Rule(
+    ["/home", "/users", "/root", "/tmp", "/var/", "/private/", "/mnt/", "/volumes/", "/media/"],
+    r"(?:(?<![\w.~/*)\]}-])|(?<=\\n)|(?<= -[A-Za-z]))(?P<v>/(?:home|Users|root|tmp|var|private|mnt"
+    rf"|Volumes|media)(?:/{_FOLDER}++(?: [A-Z]\w++)?(?=/))*+/(?:{_SEGMENT}|{MASK})++)",
+    _path,
+)
+_RULES = Rules(*_FIRST, *_HOSTS_AND_PATHS, *_LAST)
+_EVIDENCE_RULES = Rules(*_FIRST, _PRIVATE_PATH, *_LAST)
 
 
 def redact(text: str) -> str:
     """Mask what must never be stored or sent, and drop invisible characters. Idempotent."""
-    return settle(lambda rest: _RULES.apply(credentials.mask_before_label(rest)), visible(text))
+    return settle(_redact_once, visible(text))
+
+
+def _redact_once(text: str) -> str:
+    return mask_given(_RULES.apply(credentials.mask_before_label(text)))
+
+
+def redact_evidence(text: str, learn: Callable[[str, str], None]) -> str:
+    """One pass over visible text that keeps commands whole. `learn` is told of each secret."""
+
+    def on_secret(value: str) -> None:
+        value = value.strip("\\\"'`.,:)")
+        if credentials.SECRET_LOOKING.re.match(value) and not _CODE.re.search(value):
+            learn("secret", value)
+
+    return _EVIDENCE_RULES.apply(credentials.mask_before_label(text), on_secret)
+
+
+_CODE = Lazy(r"[\s(\[{<]|\A[A-Za-z_$.]+\Z|\A\d{1,5}\Z")

@@ -4,7 +4,9 @@ import re
 import string
 from collections.abc import Callable, Sequence
 
-from .text import Lazy
+from .text import BETWEEN_TEXTS, Lazy
+
+OnSecret = Callable[[str], None]
 
 _LOWERED = bytes.maketrans(
     (string.ascii_uppercase + string.digits + "\t\n").encode(),
@@ -28,17 +30,20 @@ class Rule:
         self._pattern = Lazy(rf"\S*?(?:{pattern})")
         self._mask = mask
 
-    def apply(self, text: str, view: str, hint: str) -> str:
+    def apply(self, text: str, view: str, hint: str, on_secret: OnSecret | None) -> str:
         match_from, mask = self._pattern.re.match, self._mask
         pieces: list[str] = []
         copied = position = 0
+        end = -1
         while (found := view.find(hint, position)) >= 0:
             start = max(position, view.rfind(" ", position, found) + 1)
-            if match := match_from(text, start):
-                pieces += (
-                    text[copied : match.start("v")],
-                    (mask if isinstance(mask, str) else mask(match)),
-                )
+            if found > end:
+                end = text.find(BETWEEN_TEXTS, found) % (len(text) + 1)
+            if match := match_from(text, start, end):
+                masked = mask if isinstance(mask, str) else mask(match)
+                pieces += (text[copied : match.start("v")], masked)
+                if on_secret and "[secret]" in masked and masked != match["v"]:
+                    on_secret(match["v"])
                 copied = position = match.end("v")
             elif (position := view.find(" ", found) + 1) == 0:
                 break
@@ -56,7 +61,7 @@ class Rules:
         self._literal = [hint for hint in self._places if "X" not in hint]
         self._shaped = [hint for hint in self._places if "X" in hint]
 
-    def apply(self, text: str) -> str:
+    def apply(self, text: str, on_secret: OnSecret | None = None) -> str:
         """One pass. A hint that only a mask brings to light is left for the next."""
         lowered, shape = _views(text)
         hints = [hint for hint in self._literal if hint in lowered]
@@ -65,7 +70,7 @@ class Rules:
             return text
         for place in sorted([place for hint in hints for place in self._places[hint]]):
             hint, rule = self._steps[place]
-            masked = rule.apply(text, shape if "X" in hint else lowered, hint)
+            masked = rule.apply(text, shape if "X" in hint else lowered, hint, on_secret)
             if masked != text:
                 text = masked
                 lowered, shape = _views(text)

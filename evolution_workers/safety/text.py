@@ -4,7 +4,11 @@ import re
 from collections.abc import Callable
 from functools import cached_property
 
-MASK = r"\[(?:secret|email|url|path|id|number|name|value)\]"
+_PERSONAL = "name|email|phone|address|dob|id"
+PSEUDONYM = rf"\[({_PERSONAL})-(\d{{1,6}})\]"
+MASK = rf"\[(?:secret|email|url|path|id|number|name|value|(?:{_PERSONAL})-\d{{1,6}})\]"
+# Joins texts that are cleaned together. No visible text holds a NUL, and no mask spans one.
+BETWEEN_TEXTS = "\n\0 "
 _PASSES = 8
 
 
@@ -16,7 +20,8 @@ class Lazy:
 
     @cached_property
     def re(self) -> re.Pattern[str]:
-        return re.compile(self.source, re.ASCII)
+        """Its classes are those of ASCII, unless it begins with `(?u)`."""
+        return re.compile(self.source, 0 if self.source.startswith("(?u)") else re.ASCII)
 
 
 _MASK = Lazy(MASK)

@@ -5,7 +5,7 @@ from http import HTTPStatus
 
 from .redaction import redact
 from .rules import Rule, Rules
-from .text import MASK, Lazy, settle
+from .text import MASK, PSEUDONYM, Lazy, settle
 
 _MONTH = (
     r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
@@ -187,8 +187,15 @@ _CAPITAL_OR_USER = Lazy(r" [A-Z\xc0-\xde]|ser|ustomer|ogin")
 _REPEATED = Lazy(rf"({MASK})(?:(?:, ?|,? and |[:/ -])\1)++")
 
 
+_PSEUDONYM = Lazy(PSEUDONYM)
+
+
+def _unnumbered(match: re.Match[str]) -> str:
+    return f"[{match[1]}]" if match[1] in ("name", "email", "id") else "[value]"
+
+
 def _mask_once(text: str) -> str:
-    text = _RULES.apply(redact(text))
+    text = _RULES.apply(_PSEUDONYM.re.sub(_unnumbered, redact(text)))
     if _CAPITAL_OR_USER.re.search(text):
         text = _SPELLED_DATE.re.sub("[value]", text)
         text = _LETTER_CODE.re.sub(r"\1\2[id]", _NAME.re.sub(r"\1\2\3[name]", text))

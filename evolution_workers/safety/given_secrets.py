@@ -1,0 +1,255 @@
+"""Values that someone gives as a secret, in a sentence, a setting or a command.
+
+These need not look like secrets, and are then masked wherever they recur. So each sign asks for
+more than the rules in `credentials`, which mask only the one place.
+"""
+
+import re
+
+from .credentials import PLACEHOLDER, SECRET_LOOKING, STATE
+from .signs import Sign, Signs, Words
+from .text import Lazy
+
+_PASSWORDS = (
+    "*password|passwd|passphrase|passcode|*passwort|kennwort|contraseña|contrasena|senha"
+    "|palavra-passe|mot de passe|mdp|wachtwoord|lösenord|adgangskode|passord|salasana|hasło|haslo"
+    "|heslo|jelszó|şifre|şifrem|parola|parolam|kata sandi|mật khẩu|mi clave|clave de acceso"
+)
+_FOREIGN_PASSWORDS = (
+    "パスワード|パスコード|パスフレーズ|暗証番号|合言葉|トークン|密码|密碼|口令|密钥|密鑰|令牌"
+    "|비밀번호|패스워드|암호|пароль|паролем|токен|κωδικός|كلمة المرور|كلمة السر|סיסמה|पासवर्ड|รหัสผ่าน"
+)
+_KEYS = "*token|*secret|*key|pass|pw|pwd|pin|otp|totp|cvv|cvc|credential|credentials|jeton|clave"
+_CODES = (
+    "otp|totp|fa code|mfa|pin|verification code|security code|one-time|one time code|auth code"
+    "|authentication code|authenticator|login code|access code|sms code|digit code|recovery code"
+    "|backup code|código de verificación|codigo de verificacion|código de seguridad|un solo uso"
+    "|código de verificação|code de vérification|code de sécurité|usage unique|bestätigungscode"
+    "|sicherheitscode|einmalcode|verifizierungscode|tan|codice di verifica|verificatiecode"
+    "|認証コード|確認コード|認証番号|ワンタイム|验证码|驗證碼|动态码|인증번호|인증 코드"
+    "|код подтверждения|одноразовый код|код из смс"
+)
+_IS = (
+    "is|was|to|es|era|será|est|c'est|ist|lautet|war|é|è|är|er|on|je|jest|adalah|là|luidt"
+    "|sigue siendo"
+)
+_OPEN = r"""(?P<quote>\\?["'`“„«「『‘] ?)"""
+_CLOSE = "\"'`”“»」』’"
+_QUOTED = (
+    rf"""(?:[^\n\0\\{_CLOSE}]|\\(?!["'nr])|(?<=\w)['"](?=\w)){{1,200}}"""
+    rf"(?<! )(?= ?\\?[{_CLOSE}](?![A-Za-z\d]))"
+)
+_CHAR = r"""(?:[^\s\0"'`,;&|<>()\[\]{}\\\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]|&(?=\w++(?!=)))"""
+_BARE = rf"{_CHAR}{{1,200}}(?<![.:?])(?=[.:?]*+(?!{_CHAR}))"
+_VALUE = rf"{_OPEN}?(?P<v>(?(quote){_QUOTED}|{_BARE}))"
+_ARGUMENT = r"""(?:"[^"\n\0]{0,200}+"|'[^'\n\0]{0,200}+'|[^\s\0;|&]{1,200}+)"""
+
+_LABEL = Lazy(r"[\w.-]*\Z")
+_SECRET_KEY = Lazy(
+    r"(?i:(?:api|access|secret|private|account|signing|encryption|master|licen[sc]e|subscription"
+    r"|auth|app|deploy)[_.-]?key)\Z|(?<![A-Za-z])KEY\Z"
+)
+_IS_KEY = Lazy(r"(?i)(?:token|secret|key|credentials?|jeton|clave)\Z")
+_CODE = Lazy(
+    r"(?i)[a-z_]*(?:pass(?:word|wd)|token|secret|key)[a-z_]*|[a-z_$]\w*(?:[?!]?\.[a-z_]\w*)+!?"
+    r"|[$%<~/-].*|\./.*|await|new|async|int|bool(?:ean)?|bytes|number|any|text|varchar|u?int\d+"
+)
+# What is said of a password, as opposed to what it is.
+_REMARK = Lazy(
+    r"(?u)(?i)(?:in|un|on)?(?:corr[ei]|v[aá]lid|g[uü]ltig|segur|s[uû]re?$|sicher|oblig|requ[ie]"
+    r"|neces"
+    r"|nécess|erforder|expir|abgelaufen|caduc|falsch|faux|err[oóa]|sbagliat|scadut|vac[ií]|vide$"
+    r"|leer$|débil|faible|schwach|richtig|olvid|oubli|vergessen|неверн|неправильн|ист[её]к)\w*"
+    r"|(?:ge|ver)\w+(?:t|en)|\w+(?:ad[ao]|é|ée)|the|an?|it|me|you|use|be|in|that|this|what|here"
+    r"|same|used|now|also|still|one|la|el|le|das|es(?:t[ae])?|out|up|off|gone|safe|true|false"
+)
+_CLAUSE_END = Lazy(
+    r"(?u)[ \t]*(?:\Z|[\n\0,;)，。]|[.!?](?!\w)|\\n|(?:and|but|so|y|et|und|e|en|i|и|och|pero|por"
+    r"|para|pour|für|for|if|please|bitte)\b)"
+)
+_LINE_END = Lazy(r"[ \t]*(?:\Z|[\n\0#]|\\n|\.(?!\w)|, \w+ \w)")
+_ANSWER = Lazy(r"(?i)(?:yes|yeah|nope|sure|okay|none|done|skip|please|thanks|continue|never)\W*")
+_CHANGE = Lazy(r"(?i)\b(?:(?:re)?set|changed?|updated?) (?:\w+ ){0,3}\w*password\Z")
+_PORTS = Lazy(r"[\d.:/-]+(?:tcp|udp)?")
+_USER_OPTION = Lazy(r"(?<!\S)(?:-[uU]|--user(?:name)?)[ =]?\w")
+_PORT_OR_PROJECT = Lazy(r"\b(?:git|mkdir|ps|psql|pg_\w+|ssh|docker(?! login)|journalctl|diff)\b")
+
+
+def _is_value(value: str) -> bool:
+    return not PLACEHOLDER.re.fullmatch(value) and not value.startswith(("[", "$", "%"))
+
+
+def _is_word_given(match: re.Match[str], ending: Lazy) -> bool:
+    """An ordinary word is the secret only if it ends the statement, and is no remark on it."""
+    value = match["v"].rstrip("!")
+    return bool(
+        len(value) >= 4
+        and ending.re.match(match.string, match.end())
+        and not ((value.isascii() and STATE.re.fullmatch(value)) or _REMARK.re.fullmatch(value))
+    )
+
+
+def _assigned(match: re.Match[str], cue: int) -> str:
+    text, value, link = match.string, match["v"], match["link"]
+    label = _LABEL.re.search(text, max(0, cue - 40), match.start())[0]  # type: ignore[index]
+    is_key = bool(_IS_KEY.re.search(label))
+    if not _is_value(value) or (label[-3:].lower() == "key" and not _SECRET_KEY.re.search(label)):
+        return ""
+    if label.lower() in ("pass", "pin", "pwd", "clave") and link != "=" and not match["quote"]:
+        return "secret" if label.lower() == "pin" and value.isdigit() and len(value) > 3 else ""
+    if link == " ":
+        given = label.startswith("-") and not label.startswith(("--no-", "--with-", "--ask-"))
+        given = given and bool(match["quote"] or not _CODE.re.fullmatch(value))
+    elif match["quote"]:
+        given = " " not in value or (not is_key and "password" not in value.lower())
+        given = given and not (is_key and len(value) < 6 and link != "=")
+    elif _CODE.re.fullmatch(value) or text.startswith(("(", "[", "<"), match.end()):
+        given = False
+    elif link == "=" and not text.startswith((",", ")"), match.end()):
+        given = True
+    elif SECRET_LOOKING.re.match(value) and not value.isalpha():
+        given = not is_key or len(value) >= 6
+    else:
+        given = (not is_key or label.isupper()) and _is_word_given(match, _LINE_END)
+    return "secret" if given else ""
+
+
+def _stated(match: re.Match[str], _cue: int) -> str:
+    value = match["v"]
+    if not _is_value(value) or _CODE.re.fullmatch(value):
+        return ""
+    looks_it = SECRET_LOOKING.re.match(value) and not value.isalpha()
+    if match["is"] in (None, "to", "on"):
+        changed = match["is"] == "to" and _CHANGE.re.search(_line_before(match)[-60:])
+        if not changed:
+            return "secret" if looks_it and not match["gap"] else ""
+    return "secret" if looks_it or match["quote"] or _is_word_given(match, _CLAUSE_END) else ""
+
+
+def _key_stated(match: re.Match[str], _cue: int) -> str:
+    value = match["v"]
+    given = len(value) >= 8 and SECRET_LOOKING.re.match(value) and not value.isalpha()
+    return "secret" if given and _is_value(value) and not _CODE.re.fullmatch(value) else ""
+
+
+def _stated_abroad(match: re.Match[str], _cue: int) -> str:
+    value = match["v"]
+    if not _is_value(value) or len(value) < 3 or _CODE.re.fullmatch(value):
+        return ""
+    if match["quote"] or not (value.isalpha() or match["gap"]):
+        return "secret" if match["link"] or SECRET_LOOKING.re.match(value) else ""
+    if value.isascii():
+        return "secret" if match["link"] and len(value) >= 4 and not value.isupper() else ""
+    return "secret" if match["link"] and _is_word_given(match, _CLAUSE_END) else ""
+
+
+def _argument(match: re.Match[str], _cue: int) -> str:
+    return "secret" if _is_value(match["v"]) and not match["v"].startswith("-") else ""
+
+
+def _line_before(match: re.Match[str]) -> str:
+    return match.string[max(0, match.start() - 200) : match.start()].rpartition("\n")[2]
+
+
+def _beside_a_user(match: re.Match[str], cue: int) -> str:
+    """`-p` is as often a port, a project or a plugin. With a user's name it is a password."""
+    command = re.split(r"[;|&]", _line_before(match))[-1]
+    given = _USER_OPTION.re.search(command) and not _PORT_OR_PROJECT.re.search(command)
+    return _argument(match, cue) if given and not _PORTS.re.fullmatch(match["v"]) else ""
+
+
+def _option(programs: str, option: str) -> Sign:
+    return Sign(programs, rf"(?: {_ARGUMENT}){{0,12}}? {option}{_VALUE}", _argument)
+
+
+SIGNS = (
+    Sign(
+        f"{_PASSWORDS}|{_KEYS}",
+        rf"""\d{{0,2}}(?:\\?["']|\*\*)?(?P<link> ?(?:=>|:=|[:=：](?![:=]))(?:\*\*)? ?| ){_VALUE}""",
+        _assigned,
+    ),
+    Sign(
+        _PASSWORDS,
+        rf"(?u)(?:(?P<gap>(?: (?:for|of|de|del|du|do|da|di|für|von|des|para|pour|voor|actual|actuel"
+        rf"|temporal|nueva)(?: [^\s\0,;]{{1,40}}+){{0,4}}?)?) (?P<is>{_IS})(?: now| ahora| jetzt)?"
+        rf" ?:?)? {_VALUE}",
+        _stated,
+    ),
+    Sign("*token|secret|api key|jeton|clave", rf"(?: (?:{_IS}))?:? {_VALUE}", _key_stated),
+    Sign(
+        _FOREIGN_PASSWORDS,
+        r"(?P<gap>(?: (?:от|для|к)(?: \S{1,30}){1,3}?)?)(?P<link> ?(?:[はがを는은]"
+        r"|[设改]?[置]?[是为為成]"
+        rf"|[:：=—–]|- |это|هي|הוא|है|คือ|είναι)[、:：]?)? ?{_OPEN}?"
+        rf"(?P<v>(?(quote){_QUOTED}|(?:(?=[!-~])(?:(?=[!-~]){_CHAR})+(?<![.:?])|{_BARE})))",
+        _stated_abroad,
+    ),
+    Sign(
+        _CODES,
+        r"""(?u)(?:[^\d\n\0.;,(_\[-]{0,30}?)(?<![A-Za-z#=])(?P<v>\d{3}[ -]\d{3}|\d{4,8})"""
+        r"(?![A-Za-z\d]|[.:/-]\d| ?(?:ms|seconds)\b)",
+        "secret",
+    ),
+    Sign(
+        "the code|my code|el código|le code|der code|o código",
+        rf"(?u)(?: [^\W\d]+){{0,4}}? (?:{_IS}):? (?P<v>\d{{6}})(?!\w|[.-]\d)",
+        "secret",
+    ),
+    Sign(
+        "is your|is my|es tu|es su|est votre|ist ihr|ist dein",
+        r"(?<![\w.-])(?P<v>\d{6}) ",
+        "secret",
+        before=True,
+    ),
+    # The next thing that is said answers the question.
+    Sign(
+        f"{_PASSWORDS}|{_FOREIGN_PASSWORDS}|{_CODES}",
+        r"[^\n\0?？]{0,60}+[?？]\n\0 (?:(?i:it's|it is|sure,) )?(?P<v>[!-~]{4,64}?)\.?(?:\n\0|\Z)"
+        r"(?<!\?\n\0)",
+        lambda match, cue: "" if _ANSWER.re.fullmatch(match["v"]) else _argument(match, cue),
+    ),
+    Sign(
+        "auth",
+        r"(?<=AUTH) (?:(?!PLAIN|LOGIN)[\w-]{1,40} (?=[^\s\0]++(?:\Z|[\n\0])))??"
+        rf"""{_VALUE}(?=\Z|[\n\0\\"'`;]| [|&]|(?<=\d)[ ,.])""",
+        lambda match, cue: _argument(match, cue) if _is_auth_argument(match["v"]) else "",
+    ),
+    Sign("bearer", rf" {_VALUE}", _key_stated),
+    Sign("identified by|with password|requirepass", rf"(?:(?<=pass)|(?= ')) {_VALUE}", _argument),
+    _option("mysql|mysqldump|mysqladmin|mariadb", "-p"),
+    _option("sshpass|login|mongo|mongosh|mongodump|mongorestore", "-p ?"),
+    _option("redis-cli|valkey-cli", "-a "),
+    _option("zip|unzip|sqlcmd|mosquitto_pub|mosquitto_sub", "-P "),
+    _option("ldapsearch|ldapmodify", "-w "),
+    _option("curl", r"""(?:-u ?|--user[ =])["']?[^\s\0:]{0,80}:"""),
+    Sign("p", rf"(?<= -p) {_VALUE}", _beside_a_user),
+    Sign(
+        "echo|printf",
+        rf"""(?: -n)? {_VALUE}["']? ?\| ?(?:sudo -S|[^|\n\0]{{0,80}}--(?:password-stdin"""
+        r"""|with-token))""",
+        _argument,
+    ),
+    Sign(
+        "http|https|postgres|postgresql|mysql|redis|rediss|amqp|amqps|mongodb|srv|ftp|smtp",
+        r"(?:\+\w{1,12})?://[^\s\0/:@]{0,80}+:(?P<v>[^\s\0/]{1,200})@",
+        _argument,
+    ),
+)
+
+
+def _is_auth_argument(value: str) -> bool:
+    return not (value.isupper() and value.isalpha()) and not STATE.re.fullmatch(value)
+
+
+_SIGNS = Signs(SIGNS)
+
+
+def mask_given(text: str) -> str:
+    """Mask each secret where it is given."""
+    pieces: list[str] = []
+    copied = 0
+    for _, start, end in _SIGNS.find(Words(text)):
+        if start >= copied:
+            pieces += (text[copied:start], "[secret]")
+            copied = end
+    return "".join(pieces) + text[copied:]
