@@ -146,17 +146,19 @@ class Script:
             return False
         if self.failed and step is self.steps[-1]:
             return False
-        if (
-            any(s.pipeline.echo and not s.echoed for s in self.chain_after(step))
-            and not pipeline.piped
-        ):
+        needing = [] if pipeline.piped else self.chain_after(step)
+        if any(other.lines for other in needing):
+            return True
+        if any(other.pipeline.echo and not other.echoed for other in needing):
             return False
-        if not pipeline.lookup and any(
-            self.lines[at].startswith(_AFTER_AN_ERROR) for at in step.span
-        ):
+        if not (pipeline.lookup or pipeline.standard) and self._hints_at_error(step.span):
             return False
-        led_on = not pipeline.piped and any(other.lines for other in self.chain_after(step))
-        return led_on or not pipeline.hidden or (self.passed and pipeline.checks)
+        return not pipeline.hidden or (self.passed and pipeline.checks)
+
+    def _hints_at_error(self, span: range) -> bool:
+        """Whether the lines hold what follows an error, and no command was seen to give one."""
+        explained = any(step.status == FAILED and step.span == span for step in self.steps)
+        return not explained and any(self.lines[at].startswith(_AFTER_AN_ERROR) for at in span)
 
     def _error(self, step: Step, *, is_alone: bool) -> str:
         taken = {at for other in self.steps if other is not step for at in other.lines}
