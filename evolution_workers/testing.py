@@ -44,8 +44,9 @@ class FakeClient(Client):
         lessons: Iterable[ServedLesson] = (),
         app: str | None = None,
         user: str | None = None,
+        project: str | None = None,
     ) -> None:
-        super().__init__(app=app, user=user)
+        super().__init__(app=app, user=user, project=project)
         self.published: list[Outcome] = []
         self.verdicts: dict[str, bool] = {}
         self.drafts: dict[str, str] = {}

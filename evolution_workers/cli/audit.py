@@ -3,7 +3,7 @@
 import click
 
 from . import options
-from .output import counted, say, say_item, say_json, say_rows, say_table
+from .output import Row, counted, place, say, say_item, say_json, say_rows, say_table
 from .scope import Scope
 
 SINCE_HELP = "A span such as 7d or 12h, or a date."
@@ -31,9 +31,9 @@ def report(since: str | None, scope: Scope, as_json: bool) -> None:
     )
     say("\nLearned", bold=True)
     for row in found["revisions"]:
-        say_item(f"- Skill {row['skill']}, revision {row['number']} ({row['status']})")
+        say_item(f"- Skill {row['skill']}, revision {row['number']} ({_state(row)})")
     for row in found["lessons"]:
-        say_item(f"- {row['failure_mode']} ({counted(row['support'], 'task')}, {row['status']})")
+        say_item(f"- {row['failure_mode']} ({counted(row['support'], 'task')}, {_state(row)})")
     if not found["revisions"] + found["lessons"]:
         say_item("Nothing.")
     if tools := found["failing_tools"]:
@@ -55,6 +55,10 @@ def report(since: str | None, scope: Scope, as_json: bool) -> None:
     )
 
 
+def _state(row: Row) -> str:
+    return ", ".join(filter(None, (row["status"], place(row))))
+
+
 @click.command()
 @click.argument("subject", metavar="[SKILL-OR-ID]", required=False)
 @click.option("--since", help=SINCE_HELP)
@@ -69,6 +73,7 @@ def events(
 
     start = parse_since(since) if since else 0
     with scope.read() as db:
-        rows = audit_log(db, scope.tenant(), subject, start, limit)
+        holder = scope.tenant_of_skill(db, subject, revised=True) if subject else ""
+        rows = audit_log(db, scope.tenant(), subject, start, limit, holder)
     columns = {name: name for name in ("at", "name", "subject", "actor", "detail")}
     say_rows(rows, as_json, columns, "No events.", limit)

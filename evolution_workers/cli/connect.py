@@ -31,9 +31,12 @@ def export(folder: Path | None, stop: bool, remove: bool, scope: Scope, as_json:
 
     DIR is a folder such as .agents/skills or .claude/skills. From then on, `evolve run` and the
     workers keep it in step. Only files that it wrote are ever changed. Without DIR, list exports.
+
+    The project is the one that DIR, or else the current folder, lies in.
     """
     from dataclasses import asdict
 
+    from ..contracts.tenants import project_of
     from ..serving import exports
 
     settings = scope.settings
@@ -46,6 +49,7 @@ def export(folder: Path | None, stop: bool, remove: bool, scope: Scope, as_json:
     if stop or remove:
         report = exports.stop(settings, folder, remove)
     else:
+        tenant = scope.tenant_here(_served_by(folder))
         with scope.created() as context:
             report = exports.export(context, folder, tenant)
     if as_json:
@@ -61,18 +65,31 @@ def export(folder: Path | None, stop: bool, remove: bool, scope: Scope, as_json:
             f"{counted(len(report.written), 'Skill')} written, {len(report.unchanged):,} "
             f"unchanged, {len(report.removed):,} removed. {folder} is kept in step until --stop."
         )
+        if project := project_of(tenant):
+            say(f"It serves the project {project}; --project names another.")
+
+
+def _served_by(folder: Path) -> Path:
+    """Where the agents that read this folder work: in its repository, or else here."""
+    from ..traces.projects import repository_above
+
+    folder = folder.resolve()
+    if folder.parent.name.startswith(".") and folder.parent.parent == Path.home().resolve():
+        return Path.home()  # ~/.claude/skills is read in every project, and so gets none's
+    return repository_above(str(folder)) or Path.cwd()
 
 
 def _list_exports(settings: "Settings", as_json: bool) -> None:
-    from ..contracts.tenants import label
+    from ..contracts.tenants import labels
     from ..serving import exports
 
     rows = [
-        {"tenant": label(x.tenant), "skills": len(x.skills), "in_step": kept, "folder": x.folder}
+        {**labels(x.tenant), "skills": len(x.skills), "in_step": kept, "folder": x.folder}
         for x, kept in exports.listing(settings)
     ]
     columns: Columns = {
         "tenant": lambda row: row["tenant"] or "-",
+        "project": lambda row: row["project"] or "-",
         "skills": "skills",
         "in step": lambda row: "yes" if row["in_step"] else "no",
         "folder": "folder",
@@ -92,24 +109,25 @@ def hook(print_settings: bool, deliver: bool, scope: Scope) -> None:
     """
     from ..contracts.home import workspace_root
 
-    root, app, user = workspace_root(scope.workspace), scope.app, scope.user
+    root = workspace_root(scope.workspace)
+    whose = {"app": scope.app, "user": scope.user, "project": scope.project}
     if deliver:
         _deliver(root)
     elif print_settings or sys.stdin.isatty():
         scope.tenant()
-        flags = {"--workspace": str(root), "--app": app, "--user": user}
-        words = [word for flag, value in flags.items() if value for word in (flag, value)]
+        flags = {"workspace": str(root), **whose}
+        words = [word for name, value in flags.items() if value for word in (f"--{name}", value)]
         command = shlex.join([str(Path(sys.argv[0]).absolute()), "hook", *words])
         notice("Merge this into .claude/settings.local.json, or ~/.claude/settings.json:")
         say_json({"hooks": {"SessionEnd": [{"hooks": [{"type": "command", "command": command}]}]}})
     else:
         try:
-            _announce(root, app, user)
+            _announce(root, whose)
         except (OSError, ValueError) as error:
             complain(f"the session was not recorded: {error}")
 
 
-def _announce(root: Path, app: str | None, user: str | None) -> None:
+def _announce(root: Path, whose: dict[str, str | None]) -> None:
     import subprocess
 
     from ..contracts.home import HOME
@@ -118,7 +136,7 @@ def _announce(root: Path, app: str | None, user: str | None) -> None:
     transcript = transcript_in(sys.stdin.buffer.read(_EVENT_BYTES))
     if not transcript.is_file():
         return  # a session in which nothing was said has none
-    note(root, transcript, app, user)
+    note(root, transcript, whose)
     # The agent waits for whoever holds its pipes, and stops whoever is in its process group.
     with (root / HOME / "hook.log").open("ab") as log:
         subprocess.Popen(
@@ -149,7 +167,8 @@ def _deliver(root: Path) -> None:
 def mcp(scope: Scope) -> None:
     """Serve Skills and Lessons to an MCP client, on stdio.
 
-    With EVOLVE_SERVER_URL and EVOLVE_TOKEN it uses a remote `evolve serve`.
+    It serves the project that it is started in. With EVOLVE_SERVER_URL and EVOLVE_TOKEN it uses
+    a remote `evolve serve`.
     """
     from ..client import Client
     from ..server.mcp_server import create_server
@@ -157,7 +176,7 @@ def mcp(scope: Scope) -> None:
     settings = scope.settings
     if not settings.server_url:
         scope.tenant()
-    with Client(workspace=settings.workspace, app=scope.app, user=scope.user) as client:
+    with Client(settings.workspace, scope.app, scope.user, scope.project_here()) as client:
         create_server(client).run()
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from . import options
-from .output import say, say_item, say_json
+from .output import place, say, say_item, say_json
 from .scope import Scope
 
 
@@ -18,8 +18,10 @@ def effect(name: str | None, scope: Scope, as_json: bool) -> None:
     from ..views import effect
 
     with scope.read() as db:
-        tenant = scope.tenant()
-        rows = [effect.effect(db, tenant or "", name)] if name else effect.effects(db, tenant)
+        if name:
+            rows = [effect.effect(db, scope.tenant_of_skill(db, name, revised=True), name)]
+        else:
+            rows = effect.effects(db, scope.tenant())
     if as_json:
         return say_json(rows)
     for row in rows:
@@ -29,7 +31,7 @@ def effect(name: str | None, scope: Scope, as_json: bool) -> None:
 
 def _say_skill(row: dict[str, Any]) -> None:
     say(
-        " ".join(filter(None, (row["skill"] or "Lessons without a Skill", row["tenant"]))),
+        " ".join(filter(None, (row["skill"] or "Lessons without a Skill", place(row)))),
         bold=True,
     )
     for revision in row["revisions"]:

@@ -29,8 +29,10 @@ def optimize(skill: str, workflow: str | None, rounds: int, scope: Scope, as_jso
     """
     from ..evaluation import optimization
 
-    tenant = scope.tenant() or ""
+    scope.tenant()
     with scope.created() as context:
+        with context.ledger.read() as db:
+            tenant = scope.tenant_of_skill(db, skill)
         result = optimization.optimize(context, tenant, skill, workflow, rounds)
     if as_json:
         say_json(asdict(result))
@@ -84,7 +86,9 @@ def draft(
     request = checked(
         DraftRequest, requirement=as_text(requirement), task_id=task, run_id=run, tools=tools
     )
-    drafted = LocalBackend(scope.settings).draft(Who.of(scope.app, scope.user), request, 0)
+    drafted = LocalBackend(scope.settings).draft(
+        Who.of(scope.app, scope.user, scope.project), request, 0
+    )
     if as_json:
         return say_json(drafted.model_dump(exclude={"error", "refused"}))
     say(drafted.document.rstrip())

@@ -10,7 +10,9 @@ from .output import (
     Columns,
     counted,
     notice,
+    place,
     say,
+    say_cost_of_names,
     say_item,
     say_json,
     say_rows,
@@ -50,6 +52,7 @@ def status(scope: Scope, as_json: bool) -> None:
         "Deferred": now["deferred"] and f"{now['deferred']:,}, waiting for budget",
         "Failed": now["failed"] and f"{now['failed']:,}; see `evolve jobs`",
         "Rejected": now["rejected"] and f"{now['rejected']:,}; see `evolve jobs`",
+        "Evidence": now["evidence"],
         "Workers": str(now["workers"]),
         "Spent": f"{counted(now['calls'], 'call')}, "
         f"{counted(now['prompt_tokens'] + now['completion_tokens'], 'token')}",
@@ -59,6 +62,8 @@ def status(scope: Scope, as_json: bool) -> None:
     for name, text in lines.items():
         if text:
             say(f"{name:<12}{text}")
+    if now["evidence"] == "names" and not scope.settings.evidence:
+        say_cost_of_names()
     if now["shortfall"]:
         _say_shortfall(**now["shortfall"])
     return None
@@ -86,7 +91,7 @@ def lessons(skill: str | None, scope: Scope, as_json: bool) -> None:
     if as_json:
         return say_json(rows)
     for row in rows:
-        facts = (row["status"], counted(row["support"], "task"), row["skill_name"], row["tenant"])
+        facts = (row["status"], counted(row["support"], "task"), row["skill_name"], place(row))
         say(f"{row['id']}  {', '.join(filter(None, facts))}", bold=True)
         say_item(row["failure_mode"])
         say_item(row["recommendation"], dim=True)
@@ -110,7 +115,7 @@ def skills(scope: Scope, as_json: bool) -> None:
         with context.ledger.read() as db:
             rows = listings.skills(db, tenant)
     columns: Columns = {
-        "name": lambda row: row["name"] + (row["tenant"] and f" ({row['tenant']})"),
+        "name": lambda row: row["name"] + (place(row) and f" ({place(row)})"),
         "source": lambda row: "learned" if row["learned"] else row["source"],
         **{name: name for name in ("status", "revision", "lessons", "description")},
     }
@@ -128,7 +133,8 @@ def episodes(limit: int | None, scope: Scope, as_json: bool) -> None:
 
     with scope.read() as db:
         rows = listings.episodes(db, scope.tenant(), limit)
-    columns = {name: name for name in ("id", "outcome", "status", "goal")}
+    project = ["project"] if any(row["project"] for row in rows) else []
+    columns = {name: name for name in ("id", "outcome", "status", *project, "goal")}
     say_rows(
         rows, as_json, columns, "No episodes yet. Give `evolve run` some outcomes or traces.", limit
     )

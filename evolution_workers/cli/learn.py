@@ -13,7 +13,7 @@ import click
 
 from . import options
 from .main import leave
-from .output import complain, counted, notice, say
+from .output import complain, counted, notice, say, say_cost_of_names
 from .scope import Scope
 
 if TYPE_CHECKING:
@@ -83,6 +83,8 @@ def run(paths: tuple[str, ...], scope: Scope, dry_run: bool, revisit: bool) -> N
             again = shlex.join(source.paths) if not source.paths or "-" not in source.paths else ""
             notice(f"\nStopped, and nothing is lost. To go on: {resume} {again}".rstrip())
             code = 130
+        if context.settings.evidence == "names" and not settings.evidence:
+            say_cost_of_names()
     if context.leases:
         leave(code)
     sys.exit(code)
@@ -146,8 +148,8 @@ def _resume_command(scope: Scope) -> str:
 def _estimate(scope: Scope, source: Input) -> None:
     from ..views.estimate import estimate
 
-    settings = scope.settings
     with scope.opened(quiet=True) as context, context.ledger.read() as db:
+        settings = context.settings
         found = estimate(db, settings, source.outcomes())
     say(
         f"{counted(found.outcomes, 'outcome')}: {found.known:,} already known, "
@@ -173,9 +175,20 @@ def convert(paths: tuple[str, ...], scope: Scope) -> None:
 
     They are JSON Lines, which `evolve run` reads too. Nothing is stored.
     """
-    from ..safety import scrub
+    from ..traces.keeping import as_kept
 
-    source = Input(paths)
+    source, with_transcripts = Input(paths), _keeps_transcripts(scope)
     for outcome in source.outcomes():
-        sys.stdout.buffer.write(scrub(outcome).model_dump_json(exclude_none=True).encode() + b"\n")
+        kept = as_kept(outcome, with_transcripts)
+        sys.stdout.buffer.write(kept.model_dump_json(exclude_none=True).encode() + b"\n")
     sys.exit(bool(source.rejected))
+
+
+def _keeps_transcripts(scope: Scope) -> bool:
+    from ..fleet.evidence import is_new_workspace
+
+    settings = scope.settings
+    if settings.database_url and not settings.evidence:
+        with scope.opened() as context:
+            settings = context.settings
+    return settings.evidence == "transcript" if settings.evidence else is_new_workspace(settings)

@@ -28,11 +28,15 @@ def _scoped(command: Command) -> Command:
 
     @wraps(command)
     def call(
-        workspace: Path | None, app: str | None = None, user: str | None = None, **given: Any
+        workspace: Path | None,
+        app: str | None = None,
+        user: str | None = None,
+        project: str | None = None,
+        **given: Any,
     ) -> Any:
         names = ("model", "base_url", "concurrency", "max_calls")
         flags = {name: given.pop(name) for name in names if name in given}
-        return command(scope=Scope(workspace, app, user, flags), **given)
+        return command(scope=Scope(workspace, app, user, flags, project), **given)
 
     return call
 
@@ -67,6 +71,7 @@ workspace = _all(
 tenant = _all(
     click.option("--app", help="With the setting tenancy: this app."),
     click.option("--user", help="With the setting tenancy: this user of the app."),
+    click.option("--project", metavar="NAME", help='This project; "" is none.'),
     workspace,
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

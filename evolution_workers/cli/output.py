@@ -104,5 +104,19 @@ def say_diff(diff: str) -> None:
         say(line, fg=colours.get(line[:1]))
 
 
+def say_cost_of_names() -> None:
+    """For a workspace that keeps no transcripts only because nobody has chosen yet."""
+    notice(
+        "Only tool names and masked errors are kept here, so advice cannot give the command or "
+        'argument that fixes an error. To keep redacted transcripts, set evidence = "transcript" '
+        'in evolution.toml and read your traces again. evidence = "names" ends this notice.'
+    )
+
+
+def place(row: Row) -> str:
+    """A row's tenant and project."""
+    return ": ".join(filter(None, (row["tenant"], row["project"])))
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -9,7 +9,7 @@ import click
 
 from . import options
 from .learn import Input
-from .output import complain, counted, notice, say
+from .output import complain, counted, notice, say, say_cost_of_names
 from .scope import Scope
 
 if TYPE_CHECKING:
@@ -44,7 +44,8 @@ def publish(paths: tuple[str, ...], scope: Scope) -> None:
     _deliver_spool(link)
     # A pipe may stay open for long, and what has come through it must not wait for more.
     size = 1 if settings.server_url or "-" in paths else BATCH
-    for batch in batches(_entries(source, Who.of(scope.app, scope.user)), size, len, MIB):
+    who = Who.of(scope.app, scope.user, scope.project)
+    for batch in batches(_entries(source, who, link), size, len, MIB):
         try:
             fates[link.outcomes.post(batch)] += len(batch)
         except REFUSALS as error:
@@ -73,12 +74,17 @@ def _deliver_spool(link: "Link") -> bool:
     return delivered
 
 
-def _entries(source: Input, who: "Who") -> Iterator[bytes]:
+def _entries(source: Input, who: "Who", link: "Link") -> Iterator[bytes]:
     from ..client.client import encoded
     from ..contracts.errors import InvalidInput
-    from ..safety import scrub
+    from ..traces.keeping import as_kept
 
-    for outcome in map(scrub, source.outcomes()):
+    untold = not (link.settings.evidence or link.sends_transcripts)
+    for raw in source.outcomes():
+        if untold and raw.transcript:
+            untold = False
+            say_cost_of_names()
+        outcome = as_kept(raw, link.sends_transcripts)
         try:
             yield encoded(who.stamp(outcome))
         except InvalidInput as error:

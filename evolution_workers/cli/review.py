@@ -35,7 +35,7 @@ def review(key: str | None, scope: Scope, as_json: bool) -> None:
 def _say_held(item: "Held") -> None:
     from ..views.listings import episode_line
 
-    facts = filter(None, (item.status, item.tenant, f"since {item.since}"))
+    facts = filter(None, (item.status, item.tenant, item.project, f"since {item.since}"))
     say(f"{item.title} ({', '.join(facts)})", bold=True)
     say_diff(item.diff)
     say()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..contracts.records import Candidate, Cluster, Lesson, Revision
 from ..contracts.settings import Settings
+from ..contracts.tenants import project_of
 from ..library.files import tenant_folder
 from ..views.summary import Summary
 from .output import counted, say, say_item
@@ -75,7 +76,8 @@ def _skill(settings: Settings, revision: Revision) -> Entry:
 
 
 def _lesson(lesson: Lesson) -> Entry:
-    detail = f"{lesson.recommendation} ({counted(lesson.support, 'task')}, {lesson.id})"
+    facts = (project_of(lesson.tenant), counted(lesson.support, "task"), lesson.id)
+    detail = f"{lesson.recommendation} ({', '.join(filter(None, facts))})"
     return lesson.failure_mode, detail
 
 

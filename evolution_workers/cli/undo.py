@@ -26,12 +26,20 @@ def _opened_for(scope: Scope, name: str) -> "closing[Context]":
     from ..contracts.tenants import SHARED
     from ..skills import catalog
 
-    known = any(name in catalog.on_disk(scope.settings, owner) for owner in ("", SHARED))
+    known = any(
+        name in catalog.on_disk(scope.settings, owner)
+        for owner in ("", SHARED, scope.tenant() or "")
+    )
     return (
         scope.created()
         if known or (scope.settings.workspace / "tenants").is_dir()
         else scope.opened()
     )
+
+
+def _holder(scope: Scope, context: "Context", name: str, revised: bool = False) -> str:
+    with context.ledger.read() as db:
+        return scope.tenant_of_skill(db, name, revised)
 
 
 def _is_lesson(name: str) -> bool:
@@ -47,7 +55,7 @@ def history(name: str, scope: Scope, as_json: bool) -> None:
     from ..views import review
 
     with scope.read() as db:
-        rows = review.history(db, scope.tenant() or "", name)
+        rows = review.history(db, scope.tenant_of_skill(db, name, revised=True), name)
     columns = {"revision": "number", "status": "status", "from": "origin", "created": "created_at"}
     columns |= {"workflow": "workflow_key", "reviewer": "reviewer", "comment": "comment"}
     say_rows(rows, as_json, columns, f"{name} has never been changed.")
@@ -63,7 +71,8 @@ def diff(name: str, old: int | None, new: int | None, scope: Scope) -> None:
     from ..views import review
 
     with scope.read() as db:
-        say_diff(review.diff(db, scope.tenant() or "", name, old, new) or "They are the same.")
+        tenant = scope.tenant_of_skill(db, name, revised=True)
+        say_diff(review.diff(db, tenant, name, old, new) or "They are the same.")
 
 
 @click.command()
@@ -83,12 +92,12 @@ def rollback(
     from ..control import undo
 
     with scope.opened() as context:
-        tenant = scope.tenant()
         if _is_lesson(name):
-            undo.restore_lesson(context, name, reviewer, tenant)
+            undo.restore_lesson(context, name, reviewer, scope.tenant())
             say(f"The Lesson {name} is active again.")
         else:
-            number = undo.rollback(context, tenant or "", name, reviewer, to, comment, expected)
+            tenant = _holder(scope, context, name, revised=True)
+            number = undo.rollback(context, tenant, name, reviewer, to, comment, expected)
             say(f"{name} is back at revision {number}" + ("." if number else ", the original."))
         finish_action(context)
 
@@ -106,7 +115,7 @@ def pin(
     from ..control import undo
 
     with _opened_for(scope, name) as context:
-        undo.pin(context, scope.tenant() or "", name, reviewer, not off, comment, expected)
+        undo.pin(context, _holder(scope, context, name), name, reviewer, not off, comment, expected)
     say(
         f"{name} may change again."
         if off
@@ -124,10 +133,11 @@ def retire(name: str, expected: int | None, reviewer: str, comment: str, scope: 
     from ..control import undo
 
     with _opened_for(scope, name) as context:
-        tenant = scope.tenant()
         if _is_lesson(name):
-            undo.retire_lesson(context, name, reviewer, comment, tenant)
+            undo.retire_lesson(context, name, reviewer, comment, scope.tenant())
         else:
-            undo.retire_skill(context, tenant or "", name, reviewer, comment, expected)
+            undo.retire_skill(
+                context, _holder(scope, context, name), name, reviewer, comment, expected
+            )
         say(f"{name} is retired; `evolve rollback {name}` brings it back.")
         finish_action(context)

@@ -17,17 +17,20 @@ def identifier(value: object) -> str | None:
 
 
 class Who(NamedTuple):
-    """Both have been through `safe_id`."""
+    """All have been through `safe_id`."""
 
     app: str | None = None
     user: str | None = None
+    project: str | None = None
 
     @classmethod
-    def of(cls, app: object, user: object) -> "Who":
-        return cls(identifier(app), identifier(user))
+    def of(cls, app: object, user: object, project: object = None) -> "Who":
+        return cls(identifier(app), identifier(user), identifier(project))
 
     def stamp(self, outcome: Outcome) -> Outcome:
         """The scrubbed outcome as ours. One that names somebody else is refused."""
+        if self.project and outcome.checkout:  # a reader's guess gives way
+            outcome = outcome.model_copy(update={"project": None, "checkout": None})
         own = {name: value for name, value in self._asdict().items() if value}
         for name, value in own.items():
             if getattr(outcome, name) not in (None, value):

@@ -27,7 +27,8 @@ from ..contracts.serving import (
     checked,
 )
 from ..contracts.settings import Settings, load_settings
-from ..safety import redact, scrub
+from ..safety import redact
+from ..traces.keeping import as_kept
 from . import usable
 from .backend import Backend, Who, as_text, identifier
 from .link import Link, link_for
@@ -54,9 +55,10 @@ class Client:
         workspace: str | Path | None = None,
         app: str | None = None,
         user: str | None = None,
+        project: str | None = None,
         **settings: Any,
     ) -> None:
-        self._who = Who.of(app, user)
+        self._who = Who.of(app, user, project)
         self._roles = Roles()
         self._warned: set[str] = set()
         self._shared: Link | None = None
@@ -72,7 +74,7 @@ class Client:
             unknown: set[str] = set()
             parsed = parse_outcome(outcome, unknown)  # type: ignore[arg-type]
             self._roles.end(parsed.goal)
-            clean = self._who.stamp(scrub(parsed))
+            clean = self._who.stamp(as_kept(parsed, self._sends(parsed)))
             names = sorted(redact(name)[:60] for name in unknown)
             for name in names:
                 self._warn(f"the outcome's field {name!r} is unknown, and is not stored")
@@ -205,6 +207,10 @@ class Client:
     @property
     def _enabled(self) -> bool:
         return self._shared is None or self._shared.settings.enabled
+
+    def _sends(self, outcome: Outcome) -> bool:
+        """Whether it has a transcript that may be handed over."""
+        return bool(outcome.transcript) and (self._shared is None or self._shared.sends_transcripts)
 
     def _ask(self, question: Callable[[Backend], Answer]) -> Answer:
         return self._link.ask(question)

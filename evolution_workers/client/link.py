@@ -7,14 +7,16 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from ..contracts.errors import InvalidInput, NotFound
+from ..contracts.outcome import parse_outcome
 from ..contracts.serving import DraftedSkill, DraftRequest, FeedbackRequest, FeedbackResult
 from ..contracts.settings import Settings
 from ..fleet import stream
+from ..fleet.evidence import sends_transcripts
 from ..fleet.spool import Spool
 from .backend import Backend, Who
 from .outbox import Outbox
@@ -47,6 +49,10 @@ class Link:
         else:
             self.outcomes = Outbox(Spool(settings), send, BATCH)
         self.verdicts = Outbox(Spool(settings, _FEEDBACK_SPOOL), self._deliver_feedback)
+
+    @cached_property
+    def sends_transcripts(self) -> bool:
+        return sends_transcripts(self.settings)
 
     def resume(self) -> None:
         if self.settings.enabled:
@@ -116,16 +122,23 @@ class Link:
     def _server_lacks_outcomes(self) -> bool:
         return bool(self.settings.server_url) and self.outcomes.busy
 
+    def _sendable(self, entry: bytes) -> bytes:
+        """What was spooled under other settings may have a transcript."""
+        if not self.sends_transcripts and b'"transcript":' in entry:
+            with suppress(InvalidInput):  # the destination rejects it, and says why
+                return parse_outcome(entry).model_copy(update={"transcript": []}).to_json().encode()
+        return entry
+
     def _to_server(self, entries: Sequence[bytes], quick: bool) -> None:
         server: RemoteBackend = self._open()
-        for entry in entries:
+        for entry in map(self._sendable, entries):
             within(_CONNECT_SECONDS if quick else _SLOW_SECONDS, partial(server.send, entry))
 
     def _to_redis(self, entries: Sequence[bytes], quick: bool) -> None:
         url = self.settings.redis_url or ""
         if not quick:
             with stream.connect(url, _CONNECT_SECONDS) as redis:
-                stream.add(redis, entries)
+                stream.add(redis, [*map(self._sendable, entries)])
             return
         self._redis = self._redis or stream.connect(url, _REDIS_SECONDS)
         try:

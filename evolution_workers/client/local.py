@@ -37,6 +37,11 @@ class LocalBackend:
         starting = self._settings.on_sqlite and not self._indexed
         return _FIRST_CALL_SECONDS if starting else _CALL_SECONDS
 
+    @property
+    def evidence(self) -> str | None:
+        """What the ledger keeps; None while that is not known."""
+        return (self._context.settings if self._context else self._settings).evidence
+
     def catalog(self, who: Who) -> list[serving.SkillSummary]:
         self._scan_due.pop(tenant_of(self._settings, *who), None)
         return activation.catalog(*self.refreshed(who))
@@ -62,7 +67,7 @@ class LocalBackend:
         """It goes on after the caller's `seconds`, so that a paid draft is there next time."""
         from ..serving import drafts
 
-        return drafts.draft(*self.opened(who), request, *who)
+        return drafts.draft(*self.opened(who), request, who.app, who.user)
 
     def disconnect(self) -> None:
         if self._context:

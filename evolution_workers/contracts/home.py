@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 HOME = ".evolution"
+LEDGER_FILE = "ledger.sqlite3"
 
 
 def workspace_root(given: str | Path | None) -> Path:

@@ -41,6 +41,7 @@ Keyword = BeforeValidator(_keyword)
 Verdict = Annotated[Literal["success", "failure", "replan_required", "inconclusive"], Keyword]
 CriterionStatus = Annotated[Literal["satisfied", "unsatisfied", "unknown"], Keyword]
 Identifier = Annotated[str, Field(min_length=1, max_length=limits.ID_CHARS)]
+Fingerprint = Annotated[str, Field(pattern=r"^[0-9a-f]{0,20}$")]
 # Without fail_fast, a bad outcome could cost a million error messages.
 Texts = Annotated[list[str], Field(max_length=limits.LIST_ITEMS, fail_fast=True)]
 
@@ -128,6 +129,19 @@ class Entry(Lenient):
     joined: bool = False  # it was issued together with the call before it
 
 
+class Checkout(Lenient):
+    """The folder that a reader named a project after. It tells folders of one name apart.
+
+    Paths and the remote are fingerprints, since they hold people's names.
+    """
+
+    home: Fingerprint = ""  # the home folder that it lies in
+    folders: list[Fingerprint] = Field(default_factory=list, max_length=16)  # it, and those above
+    remote: Fingerprint = ""
+    is_top: bool = False  # it is known to be no subfolder of a repository
+    encloses: bool = False  # sessions in its subfolders belong to it
+
+
 class SkillActivation(Lenient):
     skill_name: Annotated[
         str, BeforeValidator(_lower), Field(pattern=r"^[a-z0-9]+(?:-[a-z0-9]+)*$", max_length=128)
@@ -163,6 +177,7 @@ class Outcome(Lenient):
     app: Identifier | None = None
     user: Identifier | None = None
     project: Identifier | None = None
+    checkout: Checkout | None = None
     transcript: list[Entry] = Field(
         default_factory=list, max_length=limits.TRANSCRIPT_ENTRIES, fail_fast=True
     )

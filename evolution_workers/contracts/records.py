@@ -48,6 +48,22 @@ class Episode:
     dated: bool = False  # the producer gave `completed_at`
     received_at: float
     feedback: bool | None = None  # a late verdict that stands: whether the task went well
+    checkout: str = ""
+
+
+@dataclass(slots=True, kw_only=True)
+class Checkout:
+    """A folder that episodes came from, as `outcome.Checkout` describes it, and its project."""
+
+    id: str
+    tenant: str  # the owner
+    name: str  # as the reader gave it
+    project: str
+    home: str
+    folders: list[str]
+    remote: str
+    is_top: bool
+    encloses: bool
 
 
 @dataclass(slots=True, kw_only=True)
@@ -65,7 +81,7 @@ class PromptLine:
     """One line of a system prompt, stored once however many transcripts hold it."""
 
     id: int = 0
-    tenant: str
+    tenant: str  # the owner
     digest: str
     text: str
     families: int = 0  # whose transcripts hold it

@@ -51,3 +51,8 @@ def covers(tenant: str | None, other: str) -> bool:
 def label(tenant: str) -> str:
     """The owner, as people see it."""
     return "" if tenant == SHARED else owner_of(tenant).replace(SEPARATOR, "/")
+
+
+def labels(tenant: str) -> dict[str, str]:
+    """The fields of a listing's row."""
+    return {"tenant": label(tenant), "project": project_of(tenant)}

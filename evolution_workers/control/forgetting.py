@@ -13,7 +13,8 @@ from ..contracts.records import Episode
 from ..contracts.settings import Settings
 from ..contracts.tenants import SEPARATOR, SHARED, label, owner_of, served_in
 from ..contracts.work import Flag
-from ..evidence import intake
+from ..evidence import projects
+from ..evidence.arrivals import prepare, tallies_of
 from ..ledger import journal, tables, transcripts
 from ..runtime.context import Context
 from ..runtime.knowledge import EPOCH
@@ -85,7 +86,7 @@ def check(db: Connection, settings: Settings, subject: Subject) -> None:
 
 def bar(context: Context, unread: Sequence[Outcome]) -> None:
     """Keep outcomes that have not reached the ledger from ever doing so."""
-    episodes = {(e := intake.prepare(context.settings, o).episode).id: e for o in unread}
+    episodes = {(e := prepare(context.settings, o).episode).id: e for o in unread}
     for episode in episodes.values():
         with context.ledger.write() as db:
             if not tables.episodes.get(db, episode.id):
@@ -112,6 +113,7 @@ def forget(context: Context, subject: Subject, actor: str) -> int:
         for tenant in sorted(_tenants(db), reverse=True):  # projects before their owner
             if _is_theirs(subject, tenant):
                 erasing.erase_tenant(db, settings, tenant)
+        projects.drop_unused(db)
         _erase_drafts(db, subject)
         _erase_mentions(db, subject)
         detail = f"{erased} episodes"
@@ -145,7 +147,7 @@ def _uncount(db: Connection, episodes: Sequence[Episode]) -> None:
     """A tool that only they used leaves the reports."""
     tallies = journal.Tallies()
     for episode in episodes:
-        tallies.subtract(intake.tallies_of(episode))
+        tallies.subtract(tallies_of(episode))
     journal.add_tallies(db, tallies)
     tally = tables.tallies.c
     tables.tallies.delete(db, tally.name.in_(("tool_calls", "tool_errors")), tally.count <= 0)
@@ -153,7 +155,18 @@ def _uncount(db: Connection, episodes: Sequence[Episode]) -> None:
 
 def _leave_tombstones(db: Connection, keys: Sequence[str]) -> None:
     """The id is a hash. It stays, so that reading the same file again brings nothing back."""
-    texts = ("tenant", "source", "task", "family", "app", "user", "note", "skill", "skill_digest")
+    texts: tuple[str, ...] = (
+        "tenant",
+        "source",
+        "task",
+        "family",
+        "app",
+        "user",
+        "note",
+        "skill",
+        "skill_digest",
+    )
+    texts += ("checkout",)
     blank = dict.fromkeys(texts, "") | dict.fromkeys(("body", "reflector", "succeeded", "feedback"))
     theirs = tables.episodes.table.update().where(tables.episodes.c.id.in_(keys))
     db.execute(theirs.values(**blank, status="forgotten", digests=[]))

@@ -11,6 +11,7 @@ from ..ledger.tables import episodes
 from ..runtime.context import Context
 from ..safety import safe_id
 from . import intake
+from .arrivals import judged, with_feedback
 
 
 def give(
@@ -31,12 +32,12 @@ def give(
             raise Conflict(f"the outcome of the task {task} is no longer kept")
         before = transcripts.load(db, [earlier.id])[earlier.id].outcome
         result.episode_id = earlier.id
-        if intake.judged(before, good) == before:
+        if judged(before, good) == before:
             earlier.feedback = good
             episodes.save(db, earlier, only=["feedback"])
             result.status = "unchanged"
             return result
-        arrival = intake.with_feedback(context.settings, earlier, before, good, context.run or None)
+        arrival = with_feedback(context.settings, earlier, before, good, context.run or None)
         intake.store(db, context.settings, [arrival], {earlier.id: earlier})
         journal.record(db, earlier.tenant, "feedback_given", earlier.id, "good" if good else "bad")
     context.work_changed.set()

@@ -1,125 +1,30 @@
 """From outcomes to episodes: an episode and its job are stored in one transaction."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from ..contracts import ids
-from ..contracts.outcome import Outcome
-from ..contracts.records import Episode, Event, Serving
+from ..contracts.records import Checkout, Episode, Event, Serving
 from ..contracts.settings import Settings
-from ..contracts.tenants import owner_of, tenant_of
-from ..contracts.work import Job, Reject
-from ..learning.policy import Ruling, measured_success, rule
-from ..learning.repeats import topic_and_kind
-from ..ledger import budget, jobs, journal, tables, transcripts
-from ..runtime import plugins
+from ..contracts.tenants import in_project
+from ..contracts.work import Reject
+from ..learning.policy import rule
+from ..ledger import budget, journal, tables, transcripts
 from ..runtime.context import Context
 from ..safety import redact
-from ..traces.keeping import as_kept
-from . import next_steps, versions
+from . import next_steps, projects, versions
+from .arrivals import Arrival, reflection_job, tallies_of, with_feedback
 from .voting import VoteBatch
 
 _EXCERPT_CHARS = 4_000
+_TRANSCRIPT = re.compile(r'(?i)(?<="transcript")\s*:')  # an excerpt ends there
 _MOST_LESSONS = 100
-_REVISITED_AT_ONCE = 200
-
-
-@dataclass(slots=True)
-class Arrival:
-    """An outcome made ready outside the transaction, which only has to store it."""
-
-    outcome: Outcome
-    episode: Episode
-    job: Job | None
-    transcript: transcripts.Packed | None
-
-    @property
-    def size(self) -> int:
-        kept = self.transcript
-        return len(self.episode.body or "") + (len(kept.entries) + len(kept.prompt) if kept else 0)
-
-
-def prepare(settings: Settings, raw: Outcome, run: str | None = None) -> Arrival:
-    """`run` pays for it; by default, the run that the outcome names."""
-    outcome = as_kept(raw, settings.evidence != "names")
-    ruling, now = rule(outcome), time.time()
-    succeeded = measured_success(outcome, ruling)
-    if ruling.classed != "diagnostic" and (refusal := plugins.declines(settings, outcome)):
-        ruling = Ruling("diagnostic", note=refusal)
-    tenant = tenant_of(settings, outcome.app, outcome.user, outcome.project)
-    owner, transcript = owner_of(tenant), transcripts.pack(outcome.transcript)
-    primary, completed = outcome.primary, outcome.completed_at
-    episode = Episode(
-        id=ids.episode_id(owner, outcome.source, outcome.root),
-        tenant=tenant,
-        source=outcome.source,
-        task=outcome.root,
-        family=ids.fingerprint(owner, outcome.source, outcome.family or outcome.root),
-        app=outcome.app or "",
-        user=outcome.user or "",
-        digests=versions.digests_of(outcome, transcript),
-        body=outcome.model_dump_json(exclude_defaults=True, exclude={"transcript"}),
-        classed=ruling.classed,
-        status="diagnostic" if ruling.classed == "diagnostic" else "pending",
-        note=ruling.note,
-        skill=primary.skill_name if primary else "",
-        skill_digest=(primary.content_sha256 or "") if primary else "",
-        succeeded=succeeded,
-        tool_calls=len(outcome.lineage),
-        # A clock that runs ahead must not make an outcome the latest for ever.
-        completed_at=min(now, completed.timestamp()) if completed else now,
-        dated=completed is not None,
-        received_at=now,
-    )
-    payer = budget.named_run(outcome.run_id) if run is None else run
-    job = reflection_job(episode, outcome, ruling, payer) if episode.status == "pending" else None
-    return Arrival(outcome, episode, job, transcript)
-
-
-def judged(outcome: Outcome, good: bool) -> Outcome:
-    """The outcome with a late verdict in place of its own."""
-    verdict, statuses = "success" if good else "failure", outcome.criteria_statuses
-    stands = outcome.final_verdict == verdict and outcome.verification == "verified"
-    return outcome.model_copy(
-        update={
-            "final_verdict": verdict,
-            "verification": "verified",
-            "score": outcome.score if stands else float(good),
-            "criteria_statuses": dict.fromkeys(statuses, "satisfied") if good else statuses,
-        }
-    )
-
-
-def with_feedback(
-    settings: Settings, episode: Episode, outcome: Outcome, good: bool, run: str | None
-) -> Arrival:
-    """The same task at the same time. Its digests stay, so that a replay undoes nothing."""
-    arrival = prepare(settings, judged(outcome, good), run)
-    arrival.episode = replace(
-        arrival.episode,
-        id=episode.id,
-        tenant=episode.tenant,
-        family=episode.family,
-        completed_at=episode.completed_at,
-        digests=versions.merged(episode, arrival.episode),
-        feedback=good,
-    )
-    if job := arrival.job:
-        after = arrival.outcome
-        arrival.job = reflection_job(arrival.episode, after, rule(after), job.run)
-    return arrival
-
-
-def reflection_job(episode: Episode, outcome: Outcome, ruling: Ruling, run: str) -> Job:
-    job = jobs.new(episode.tenant, "reflect", episode.id, run)
-    job.topic, job.kind = topic_and_kind(episode.tenant, outcome, ruling)
-    job.family, job.completed_at = episode.family, episode.completed_at
-    return job
+_LOADED_AT_ONCE = 200
 
 
 def accept(db: Connection, settings: Settings, arrivals: Sequence[Arrival]) -> Counter[str]:
@@ -135,10 +40,39 @@ def accept(db: Connection, settings: Settings, arrivals: Sequence[Arrival]) -> C
         counts["replaced" if earlier else "new"] += 1
         winners[key] = _following(settings, arrival, earlier) if earlier else arrival
         current[key] = winners[key].episode
-    store(db, settings, list(winners.values()), stored)
+    taken = [*winners.values()]
+    named = projects.register(db, [arrival.checkout for arrival in taken if arrival.checkout])
+    for arrival in taken:
+        if (checkout := arrival.checkout) and named[checkout.id] != checkout.name:
+            arrival.move_to(in_project(checkout.tenant, named[checkout.id]))
+    store(db, settings, taken, stored)
     transcripts.erase(db, winners.keys() & stored.keys())
-    transcripts.add(db, [(a.episode, a.transcript) for a in winners.values() if a.transcript])
+    transcripts.add(db, [(a.episode, a.transcript) for a in taken if a.transcript])
+    payer = next((arrival.job.run for arrival in taken if arrival.job), budget.ROLLING)
+    for owner in {arrival.checkout.tenant for arrival in taken if arrival.checkout}:
+        for checkout in projects.reassign(db, owner):
+            _move(db, settings, checkout, payer)
     return counts
+
+
+def _move(db: Connection, settings: Settings, checkout: Checkout, run: str) -> None:
+    """Bring a checkout's episodes to its new project, where they are reflected on again."""
+    tenant, episode = in_project(checkout.tenant, checkout.project), tables.episodes.c
+    misplaced = tables.episodes.select(episode.checkout == checkout.id, episode.tenant != tenant)
+    while found := tables.episodes.all(db, misplaced.limit(_LOADED_AT_ONCE)):
+        keys, tallies = [each.id for each in found], journal.Tallies()
+        batch = VoteBatch(db, settings)
+        batch.withdraw(keys)
+        batch.close()
+        tables.jobs.delete(db, tables.jobs.c.subject.in_(keys))
+        for each in found:
+            tallies.subtract(tallies_of(each))
+            each.tenant = tenant
+            tallies.update(tallies_of(each))
+        journal.add_tallies(db, tallies)
+        for key in (episode.id, tables.transcripts.c.id, tables.events.c.subject):
+            db.execute(sa.update(key.table).where(key.in_(keys)).values(tenant=tenant))
+        _queue(db, [each for each in found if each.status != "diagnostic"], run)
 
 
 def _following(settings: Settings, arrival: Arrival, earlier: Episode) -> Arrival:
@@ -202,22 +136,10 @@ def _event(episode: Episode, replaced: bool) -> Event:
     return journal.event(episode.tenant, name, episode.id, detail)
 
 
-def tallies_of(episode: Episode, outcome: Outcome | None = None) -> journal.Tallies:
-    """What the episode adds to the daily counts. Without `outcome`, its body is read."""
-    if outcome is None and episode.body:
-        outcome = Outcome.model_validate_json(episode.body)
-    when = episode.tenant, journal.day_of(episode.completed_at)
-    tallies = journal.Tallies({("outcomes", *when, episode.classed): 1})
-    for item in outcome.lineage if outcome else ():
-        tallies["tool_calls", *when, item.action_semantics] += 1
-        if item.errored:
-            tallies["tool_errors", *when, item.action_semantics] += 1
-    return tallies
-
-
 def rejection(origin: str, entry: bytes, reason: str) -> Reject:
     # The margin keeps a secret that straddles the cut whole, so that it is recognised.
-    text = redact(entry[: 4 * _EXCERPT_CHARS].decode(errors="replace"))[:_EXCERPT_CHARS]
+    start = _TRANSCRIPT.split(entry[: 4 * _EXCERPT_CHARS].decode(errors="replace"))[0]
+    text = redact(start)[:_EXCERPT_CHARS]
     return Reject(
         id=f"rj-{ids.fingerprint(origin, text)}",
         at=time.time(),
@@ -236,10 +158,12 @@ def keep_rejects(db: Connection, rejects: Sequence[Reject]) -> None:
 
 def reflect_again(db: Connection, episodes: Sequence[Episode], run: str) -> int:
     """Queue episodes that have been dealt with. Their new votes will replace their old ones."""
-    queued = []
-    done = [episode for episode in episodes if episode.status in ("reflected", "counted")]
-    loaded = transcripts.load(db, [episode.id for episode in done])
-    for episode in done:
+    return _queue(db, [e for e in episodes if e.status in ("reflected", "counted")], run)
+
+
+def _queue(db: Connection, episodes: Sequence[Episode], run: str) -> int:
+    queued, loaded = [], transcripts.load(db, [episode.id for episode in episodes])
+    for episode in episodes:
         if episode.id in loaded:
             outcome = loaded[episode.id].outcome
             episode.status = "pending"
@@ -253,7 +177,7 @@ def revisit(context: Context, run: str) -> int:
     """Queue, for the model, the episodes that only the miner has seen."""
     episode, count, after = tables.episodes.c, 0, ""
     mined = tables.episodes.select(episode.reflector == "miner", episode.id > sa.bindparam("after"))
-    query = mined.order_by(episode.id).limit(_REVISITED_AT_ONCE)
+    query = mined.order_by(episode.id).limit(_LOADED_AT_ONCE)
     while True:
         with context.ledger.write() as db:
             found = tables.episodes.all(db, query, after=after)

@@ -14,7 +14,7 @@ def digests_of(outcome: Outcome, transcript: Packed | None) -> list[str]:
     The first leaves out the project and the transcript, which each add one. So an outcome that
     comes again with less is known, and one that comes again with more is not.
     """
-    apart = {"task_id", "root_task_id", "family", "run_id", "project", "transcript"}
+    apart = {"task_id", "root_task_id", "family", "run_id", "project", "checkout", "transcript"}
     content = outcome.model_dump_json(exclude_defaults=True, exclude=apart)
     digests = [ids.fingerprint(content, outcome.family or outcome.root)]
     if outcome.project:

@@ -50,7 +50,7 @@ def _notes_them(subject: Subject, tasks: set[str], entry: bytes) -> bool:
         note = json.loads(entry)
         request = note.get("request", {})
         who = note.get("who") or (note["app"], note["user"])
-        given = (request.get("task_id"), request.get("source"), *who)
+        given = (request.get("task_id"), request.get("source"), *who[:2])
         task, source, app, user = (value and safe_id(value) for value in given)
     except (ValueError, LookupError, TypeError, AttributeError):
         return False

@@ -30,11 +30,12 @@ def transcript_in(event: bytes) -> Path:
     return path.absolute()
 
 
-def note(workspace: Path, transcript: Path, app: str | None, user: str | None) -> None:
+def note(workspace: Path, transcript: Path, whose: dict[str, str | None]) -> None:
+    """`whose` has the app, the user and the project."""
     folder = make_home(workspace) / FOLDER
     folder.mkdir(exist_ok=True)
     partial = folder / f"{time.time_ns():020}-{os.getpid()}.partial"
-    partial.write_text(json.dumps({"transcript": str(transcript), "app": app, "user": user}))
+    partial.write_text(json.dumps({"transcript": str(transcript), **whose}))
     partial.rename(partial.with_suffix(".json"))
 
 
@@ -55,11 +56,12 @@ def deliver(workspace: Path, publish: Callable[["Outcome"], bool]) -> list[str]:
 
 def collect(settings: "Settings") -> list[str]:
     """Move into the spool what a hook's own reader did not live to publish."""
-    from ..safety import scrub
+    from ..traces.keeping import as_kept
+    from .evidence import sends_transcripts
     from .spool import Spool
 
     def spool(outcome: "Outcome") -> bool:
-        Spool(settings).put(scrub(outcome).to_json())
+        Spool(settings).put(as_kept(outcome, sends_transcripts(settings)).to_json())
         return True
 
     return deliver(settings.workspace, spool)
@@ -77,7 +79,9 @@ def _outcomes(path: Path, complaints: list[str]) -> Iterator["Outcome"]:
     if not transcript.is_file():
         complaints.append(f"{transcript}: the transcript is gone")
         return
-    tenant = {name: noted[name] for name in ("app", "user") if noted.get(name)}
+    tenant = {name: noted[name] for name in ("app", "user", "project") if noted.get(name)}
+    if "project" in tenant:
+        tenant["checkout"] = None
     for item in traces.read([transcript]):
         if isinstance(item, traces.Rejected):
             complaints.append(f"{item.where}: {item.cause}")

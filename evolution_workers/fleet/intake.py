@@ -12,6 +12,7 @@ from ..contracts.outcome import parse_outcome
 from ..contracts.settings import Settings
 from ..contracts.work import Reject
 from ..evidence import intake
+from ..evidence.arrivals import prepare
 from ..runtime.context import Context
 from ..safety import redact
 from . import stream
@@ -54,7 +55,7 @@ class Receiver:
         for origin, entry in entries:
             try:
                 outcome = parse_outcome(entry.removeprefix(BOM_UTF8), unknown)
-                arrivals.append(intake.prepare(context.settings, outcome, context.run or None))
+                arrivals.append(prepare(context.settings, outcome, context.run or None))
             except InvalidInput as error:
                 rejects.append(_rejection(origin, entry, error))
         with context.ledger.write(durable=True) as db:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from ..contracts.outcome import Outcome
 from ..control import housekeeping
 from ..evidence import intake
+from ..evidence.arrivals import prepare
 from ..jobs import dispatch
 from ..reflectors.provider import Misconfigured, ProviderError, Unreachable
 from ..runtime.context import Context
@@ -20,7 +21,7 @@ UNREACHABLE_SECONDS, OUTAGE_SECONDS = 5, 120
 
 def take_in(context: Context, outcomes: Iterable[Outcome]) -> Counter[str]:
     counts = Counter[str]()
-    arrivals = (intake.prepare(context.settings, outcome, context.run) for outcome in outcomes)
+    arrivals = (prepare(context.settings, outcome, context.run) for outcome in outcomes)
     for batch in batches(arrivals, BATCH, lambda arrival: arrival.size):
         with context.ledger.write() as db:
             counts += intake.accept(db, context.settings, batch)

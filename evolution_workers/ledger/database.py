@@ -12,11 +12,12 @@ import tenacity
 from sqlalchemy import Connection
 
 from ..contracts.errors import LedgerUnavailable
+from ..contracts.home import LEDGER_FILE
 from ..contracts.settings import Settings
 from ..safety import redact
 from . import schema
 
-FILE_NAME = "ledger.sqlite3"
+FILE_NAME = LEDGER_FILE
 IN_MEMORY = "sqlite:///:memory:"
 _TURN = 0x65766F6C7665  # PostgreSQL's advisory lock for writers
 _READERS = 4

@@ -19,8 +19,10 @@ episodes = Store(
         postgresql_where=text("body IS NOT NULL"),
     ),
     Index("episodes_by_task", "task"),
+    Index("episodes_by_checkout", "checkout"),
     Index("episodes_by_user", "tenant", "user"),
 )
+checkouts = Store("checkouts", records.Checkout, Index("checkouts_by_tenant", "tenant"))
 transcripts = Store(
     "transcripts",
     records.Transcript,

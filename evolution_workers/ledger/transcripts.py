@@ -1,6 +1,6 @@
 """Transcripts, which are stored apart from their episodes and expire sooner.
 
-A system prompt is stored by line, and each line once in a tenant. A line knows how many families'
+A system prompt is stored by line, and each line once for an owner. A line knows how many families'
 prompts hold it: that tells the operator's lines from a task's own, and when to delete it.
 """
 
@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 from ..contracts.ids import fingerprint
 from ..contracts.outcome import Entry, Outcome
 from ..contracts.records import Episode, PromptLine, Transcript
+from ..contracts.tenants import owner_of
 from .store import in_parts
 from .tables import episodes, prompt_lines, transcripts
 
@@ -84,14 +85,16 @@ def load(db: Connection, episode_ids: Collection[str]) -> dict[str, Loaded]:
 
 def add(db: Connection, new: Sequence[tuple[Episode, Packed]]) -> None:
     """The transcripts of episodes that have none."""
-    prompts = _number_lines(db, {(episode.tenant, packed.prompt) for episode, packed in new})
+    prompts = _number_lines(
+        db, {(owner_of(episode.tenant), packed.prompt) for episode, packed in new}
+    )
     rows = [
         Transcript(
             id=episode.id,
             tenant=episode.tenant,
             family=episode.family,
             entries=packed.entries,
-            prompt=prompts[episode.tenant, packed.prompt],
+            prompt=prompts[owner_of(episode.tenant), packed.prompt],
             stored_at=episode.received_at,
         )
         for episode, packed in new
@@ -112,7 +115,7 @@ def erase(db: Connection, episode_ids: Collection[str]) -> None:
 def _number_lines(
     db: Connection, prompts: Collection[tuple[str, str]]
 ) -> Mapping[tuple[str, str], list[int]]:
-    """The line ids of each tenant's prompt. Lines that are new are stored."""
+    """The line ids of each owner's prompt. Lines that are new are stored."""
     lines, digests = dict[str, PromptLine](), dict[tuple[str, str], list[str]]()
     for tenant, prompt in sorted(prompts):
         digests[tenant, prompt] = []

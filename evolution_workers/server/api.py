@@ -33,7 +33,8 @@ from ..jobs import upkeep
 from ..reflectors.model import BadReply
 from ..reflectors.provider import ProviderError
 from ..runtime.context import Context
-from ..safety import redact, scrub
+from ..safety import redact
+from ..traces.keeping import as_kept
 from .auth import AnyCaller, of_all_tenants
 from .bodies import Body, documented
 from .gateway import Gateway
@@ -81,8 +82,9 @@ async def _who(
     caller: AnyCaller,
     app: Annotated[str, Query(max_length=limits.ID_CHARS, description="The tenant's app.")] = "",
     user: Annotated[str, Query(max_length=limits.ID_CHARS, description="That app's user.")] = "",
+    project: Annotated[str, Query(max_length=limits.ID_CHARS, description="Its project.")] = "",
 ) -> Who:
-    return caller.acting_for(Who.of(app, user))
+    return caller.acting_for(Who.of(app, user, project))
 
 
 async def _place(request: Request, _caller: AnyCaller) -> AsyncIterator[None]:
@@ -115,7 +117,8 @@ def _missing(text: str) -> Iterator[None]:
 def publish(caller: AnyCaller, who: Tenant, body: Body, ledger: Ledger) -> PublishResult:
     """Redact and store a finished task. Publishing it again changes nothing."""
     unknown: set[str] = set()
-    outcome = scrub(parse_outcome(body, unknown))
+    parsed = parse_outcome(body, unknown)
+    outcome = as_kept(parsed, bool(parsed.transcript) and ledger.keeps_transcripts())
     caller.acting_for(Who(outcome.app, outcome.user))
     return PublishResult(
         status=ledger.take(who.stamp(outcome)),

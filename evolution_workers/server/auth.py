@@ -24,7 +24,7 @@ class Caller:
             return asked
         if asked.app not in (None, own.app) or (own.user and asked.user not in (None, own.user)):
             raise HTTPException(403, "this token is tied to another tenant")
-        return Who(own.app, own.user or asked.user)
+        return Who(own.app, own.user or asked.user, asked.project)
 
 
 class Keys:

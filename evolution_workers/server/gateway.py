@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Literal
 
@@ -10,6 +11,7 @@ from ..client.client import encoded
 from ..client.local import LocalBackend
 from ..client.outbox import Fate, Outbox
 from ..client.timeouts import Answer, Unavailable, within
+from ..contracts.errors import EvolveError
 from ..contracts.outcome import Outcome
 from ..contracts.serving import DraftedSkill, DraftRequest
 from ..contracts.settings import Settings
@@ -50,6 +52,13 @@ class Gateway:
             return within(seconds, lambda: self.backend.draft(who, request, seconds))
         finally:
             self._drafting.release()
+
+    def keeps_transcripts(self) -> bool:
+        """Not while only a ledger that does not answer could tell."""
+        if self.backend.evidence is None and not self.outbox.busy:
+            with suppress(EvolveError):
+                within(_STORE_SECONDS, partial(self.backend.opened, Who()))
+        return self.backend.evidence == "transcript"
 
     def take(self, outcome: Outcome) -> Fate | Literal["disabled"]:
         """Store a redacted outcome, or spool it while the ledger is away."""

@@ -12,7 +12,7 @@ from ..contracts import ids
 from ..contracts.errors import Conflict, EvolveError, InvalidInput, NotFound
 from ..contracts.records import Lesson, Skill
 from ..contracts.settings import Settings
-from ..contracts.tenants import SHARED, served_in
+from ..contracts.tenants import SHARED, owner_of, served_in
 from ..ledger import tables
 from ..library import export_bundles, files
 from ..library.export import Bundle, Mirror, Report, Written, locked
@@ -46,8 +46,9 @@ def export(context: Context, folder: Path, tenant: str = "") -> Report:
     path.parent.mkdir(exist_ok=True)
     with locked(path.parent):
         record = _load(path) if path.exists() else Export(place, tenant)
-        if record.tenant != tenant:
+        if owner_of(record.tenant) != owner_of(tenant):
             raise Conflict(f"{folder} holds another tenant's export; --remove it first")
+        record.tenant = tenant
         folder.mkdir(parents=True, exist_ok=True)
         return _update(context, path, record, thorough=True)
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from ..contracts import ids
-from ..contracts.errors import InvalidInput
+from ..contracts.errors import Conflict, InvalidInput
 from ..contracts.records import Edition, Skill, Source
 from ..contracts.settings import Settings
 from ..contracts.tenants import SHARED, owner_of, project_of, served_in
@@ -45,6 +45,26 @@ def find(db: Connection, tenant: str, name: str) -> Skill | None:
         if own and own.retired:  # for this tenant alone, so its entry stands in the other's place
             above.id, above.retired = own.id, True
     return above
+
+
+def holder(db: Connection, owner: str, name: str, revised: bool = False) -> str:
+    """Whose Skill a bare name means: the owner's, or else that of the one project that has it.
+
+    `revised` prefers a tenant in which the Skill has revisions.
+    """
+    theirs = sa.select(revisions.c.tenant).where(revisions.c.skill == name)
+    holders = set[str](db.scalars(theirs.where(*revisions.of_tenant(owner)).distinct()))
+    if not (revised and holders):
+        if find(db, owner, name):
+            return owner
+        present = (skills.c.name == name, skills.c.present, *skills.of_tenant(owner))
+        holders.update(db.scalars(sa.select(skills.c.tenant).where(*present)))
+    if owner in holders or not holders:
+        return owner
+    if len(holders) > 1:
+        projects = ", ".join(sorted(map(project_of, holders)))
+        raise Conflict(f"several projects have a Skill {name}; add --project: {projects}")
+    return holders.pop()
 
 
 def parent(tenant: str) -> str:

@@ -1,7 +1,7 @@
 """The webhook that says when something waits for a person. It carries no learned text."""
 
 from ..contracts.errors import EvolveError
-from ..contracts.tenants import label
+from ..contracts.tenants import labels
 from ..jobs.leases import Lease
 from ..ledger import tables
 
@@ -17,7 +17,7 @@ def notify(lease: Lease) -> None:
         of_skill = f" of {held.skill}" if held.skill else ""
         # `text` is what chat services show.
         text = f"A {kind}{of_skill} waits for review: evolve review {key}"
-        about = {"id": key, "kind": kind, "skill": held.skill or None, "tenant": label(held.tenant)}
+        about = {"id": key, "kind": kind, "skill": held.skill or None, **labels(held.tenant)}
         _post(url, {"event": "review_needed", "text": text} | about)
     with lease.finish():
         pass

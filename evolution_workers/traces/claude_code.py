@@ -103,6 +103,10 @@ class _Session:
         self.trace.saw(line.get("timestamp"))
         if is_main:
             self.trace.works_in(label(line.get("cwd")))
+            if self.trace.under_git is None and "git_branch" in line:
+                # Outside a repository, newer releases write what they do for a detached head.
+                branch = line["git_branch"]
+                self.trace.under_git = None if branch == "HEAD" else bool(branch)
         if keyword(message["role"]) == "user":
             results, content = results_in(message), message.get("content")
             if is_main and not (isinstance(content, list) and len(content) == len(results)):

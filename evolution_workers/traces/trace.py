@@ -14,6 +14,7 @@ from ..contracts.outcome import Outcome, parse_outcome
 from ..learning.inference import infer, is_correction
 from ..learning.transcripts import SAID_CHARS, bounded, shortened
 from .calls import Call, Done, done_by, new_call
+from .projects import project_at
 from .requests import without_advice
 from .results import FAILED, REFUSED, judge, said_when_refusing, states_exit_code
 from .tasks import Event, Said, task_starts
@@ -40,6 +41,7 @@ class Trace:
     has_unread_time: bool = False
     cwds: list[str] = field(default_factory=list)  # each working directory, in order of first use
     remote_url: str = ""  # of the git repository
+    under_git: bool | None = None  # whether the first folder is, if the trace says
     calls: list[Call] = field(default_factory=list)
     _events: list[Event] = field(default_factory=list, repr=False)
     _unanswered: list[tuple[str, Call]] = field(default_factory=list, repr=False)
@@ -186,6 +188,9 @@ class Trace:
                 "goal": opening.text if isinstance(opening, Said) else self.goal,
             }
             outcomes.append(self._task(header, [*prompts[:1], *items] if number else items))
+        if project := project_at(self.cwds, self.remote_url, self.under_git):
+            for outcome in outcomes:
+                outcome.project, outcome.checkout = _encodable(project.name), project.checkout
         return outcomes
 
     def _task(self, header: dict[str, str], items: list[Said | Done]) -> Outcome:

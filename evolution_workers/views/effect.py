@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from ..contracts import ids
 from ..contracts.errors import NotFound
 from ..contracts.records import Lesson, Revision, Row
-from ..contracts.tenants import label
+from ..contracts.tenants import labels
 from ..evidence import samples
 from ..evidence.samples import Task
 from ..learning import repair
@@ -49,7 +49,7 @@ def effect(db: Connection, tenant: str, name: str) -> Row:
     best = sorted(lessons, key=lambda lesson: -lesson.support)[:MOST_LESSONS]
     return {
         "skill": name or None,
-        "tenant": label(tenant),
+        **labels(tenant),
         "revisions": [_of_revision(db, r, history.get(r.parent)) for r in shown[:MOST_REVISIONS]],
         "lessons": [of_lesson(db, lesson) for lesson in best],
         "suggestion": split_suggestion(db, tenant, name),

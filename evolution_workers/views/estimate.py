@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from ..contracts.outcome import Outcome
 from ..contracts.settings import Settings
-from ..evidence import intake
+from ..evidence.arrivals import prepare
 from ..evidence.versions import supersedes
 from ..evidence.voting import VoteBatch
 from ..learning import repeats
@@ -45,7 +45,7 @@ class _Group:
 def estimate(db: Connection, settings: Settings, outcomes: Iterable[Outcome]) -> Estimate:
     result, seen, groups = Estimate(), set[str](), dict[str, _Group]()
     for outcome in outcomes:
-        arrival = intake.prepare(settings, outcome)
+        arrival = prepare(settings, outcome)
         episode, job = arrival.episode, arrival.job
         stored = tables.episodes.get(db, episode.id)
         result.outcomes += 1

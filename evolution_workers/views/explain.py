@@ -14,6 +14,7 @@ from ..contracts.dates import iso
 from ..contracts.errors import NotFound
 from ..contracts.records import Candidate, Cluster, Episode, Lesson, Revision
 from ..contracts.settings import Settings
+from ..contracts.tenants import project_of
 from ..learning.thresholds import needed
 from ..ledger import tables, votes
 from ..ledger.store import Store
@@ -45,7 +46,7 @@ def explain(db: Connection, settings: Settings, name: str, tenant: str | None = 
     for store, describe in kinds:
         if found := store.by_prefix(db, name, tenant):
             return describe(found)
-    if skill := walk.skill(tenant or "", name.lower()):
+    if skill := walk.skill(catalog.holder(db, tenant or "", name.lower(), True), name.lower()):
         return skill
     episodes = tables.episodes
     tasks = episodes.select(episodes.c.task == safe_id(name), *episodes.of_tenant(tenant))
@@ -86,7 +87,9 @@ class _Walk:
         if skill is None:
             return Node(f"Skill {name} (not published)", children) if children else None
         origin = "learned" if skill.learned else skill.source
-        facts = _facts(description=skill.description, obstacle=skill.obstacle)
+        facts = _facts(
+            project=project_of(tenant), description=skill.description, obstacle=skill.obstacle
+        )
         return Node(f"Skill {name} ({origin}, revision {skill.live})", facts + children)
 
     def revision(self, revision: Revision, evidence: bool = True) -> Node:
@@ -120,6 +123,7 @@ class _Walk:
         cluster = tables.clusters.get(self._db, lesson.cluster)
         against = [vote.episode for vote in votes.latest(self._db, lesson.id, MOST_SHOWN)]
         facts = _facts(
+            project=project_of(lesson.tenant),
             failure=lesson.failure_mode,
             advice=lesson.recommendation,
             applies_when=lesson.applies_when,
@@ -149,7 +153,8 @@ class _Walk:
         by = f" by the {episode.reflector}" if episode.status == "reflected" else ""
         return Node(
             f"Episode {episode.id} ({episode.classed}, {episode.status}{by})",
-            _facts(task=episode.task, goal=body.get("goal"), skill=episode.skill, note=episode.note)
+            _facts(project=project_of(episode.tenant), task=episode.task)
+            + _facts(goal=body.get("goal"), skill=episode.skill, note=episode.note)
             + _branch("Tool calls", calls)
             + _branch("Votes", cast)
             + self._events(episode.id),

@@ -9,8 +9,9 @@ from sqlalchemy import Connection
 from ..contracts import ids
 from ..contracts.dates import iso
 from ..contracts.records import Episode, Lesson, Revision, Row, Skill
-from ..contracts.tenants import SHARED, label
+from ..contracts.tenants import SHARED, labels, served_in
 from ..ledger import tables
+from ..skills import catalog
 from . import queries
 
 
@@ -19,7 +20,7 @@ def revision_row(revision: Revision) -> Row:
     return {
         name: getattr(revision, name) for name in (*shown, "reviewer", "comment", "evidence")
     } | {
-        "tenant": label(revision.tenant),
+        **labels(revision.tenant),
         "digest": ids.digest(revision.document) if revision.document else None,
         "gates": [*map(asdict, revision.gates)],
         "created_at": iso(revision.created_at),
@@ -33,7 +34,7 @@ def lesson_row(lesson: Lesson) -> Row:
         del row[name]
     return row | {
         "skill_name": lesson.skill or None,
-        "tenant": label(lesson.tenant),
+        **labels(lesson.tenant),
         "created_at": iso(lesson.created_at),
         "activated_at": iso(lesson.activated_at),
     }
@@ -47,7 +48,7 @@ def skill_row(skill: Skill, active_lessons: int) -> Row:
     state = "retired" if skill.retired else "pinned" if skill.pinned else "active"
     return {
         "name": skill.name,
-        "tenant": label(skill.tenant),
+        **labels(skill.tenant),
         "description": skill.description,
         "source": skill.source,
         "learned": skill.learned,
@@ -60,15 +61,15 @@ def skill_row(skill: Skill, active_lessons: int) -> Row:
 
 
 def skills(db: Connection, tenant: str | None = None) -> list[Row]:
-    """Without the built-in and installed ones that the workspace overrides."""
+    """Its own, its projects' and those that it inherits, unless it overrides them."""
     store, lesson = tables.skills, tables.lessons.c
-    owners = [] if tenant is None else [store.c.tenant.in_((tenant, SHARED))]
+    above = [SHARED, *served_in(tenant or "")[1:]]
+    owners = [own | store.c.tenant.in_(above) for own in store.of_tenant(tenant)]
     listed = store.c.present | (store.c.live > 0) | store.c.retired | store.c.pinned
     found = store.all(db, store.select(listed, *owners).order_by(store.c.name, store.c.tenant))
-    shared = {s.name: s for s in found if s.tenant == SHARED}
-    found = [  # an entry without a file may only carry a tenant's decision on a shared Skill
-        replace(shared[s.name], tenant=s.tenant, pinned=s.pinned, retired=s.retired)
-        if s.name in shared and not (s.present or s.live)
+    found = [  # an entry without a file may only carry a tenant's decision on an inherited Skill
+        replace(inherited, tenant=s.tenant, pinned=s.pinned, retired=s.retired)
+        if not (s.present or s.live) and (inherited := catalog.find(db, s.tenant, s.name))
         else s
         for s in found
     ]
@@ -78,9 +79,9 @@ def skills(db: Connection, tenant: str | None = None) -> list[Row]:
     )
     counts = {(t, s): n for t, s, n in db.execute(per_skill.group_by(lesson.tenant, lesson.skill))}
     return [
-        skill_row(s, counts.get((tenant or "" if s.tenant == SHARED else s.tenant, s.name), 0))
+        skill_row(s, counts.get((tenant or "" if s.tenant in above else s.tenant, s.name), 0))
         for s in found
-        if s.tenant != SHARED or s.name not in overridden
+        if s.tenant not in above or s.name not in overridden
     ]
 
 
@@ -88,7 +89,7 @@ def episode_row(episode: Episode) -> Row:
     body = json.loads(episode.body or "{}")
     return {
         "id": episode.id,
-        "tenant": label(episode.tenant),
+        **labels(episode.tenant),
         "source": episode.source,
         "task_id": episode.task,
         "goal": body.get("goal"),

@@ -1,4 +1,4 @@
-"""What a person browses, a page at a time and always within one tenant."""
+"""What a person browses, a page at a time and always within one tenant and its projects."""
 
 import time
 from collections import Counter
@@ -13,7 +13,7 @@ from ..contracts.errors import NotFound
 from ..contracts.outcome import parse_outcome
 from ..contracts.records import Candidate, Cluster, Event, Lesson, Revision, Row
 from ..contracts.settings import Settings
-from ..contracts.tenants import SEPARATOR
+from ..contracts.tenants import SEPARATOR, owner_of
 from ..jobs import upkeep
 from ..learning.thresholds import needed
 from ..ledger import budget, journal, tables, votes
@@ -49,7 +49,7 @@ def _slice(everything: list[Item], number: int, size: int = PAGE_SIZE) -> Page[I
 
 
 def _one(db: Connection, store: Store[Record], key: str, tenant: str, noun: str) -> Record:
-    if found := store.first(db, store.select(store.c.id == key, store.c.tenant == tenant)):
+    if found := store.first(db, store.select(store.c.id == key, *store.of_tenant(tenant))):
         return found
     raise NotFound(f"no {noun} has the id {key}")
 
@@ -58,14 +58,17 @@ def tenants(db: Connection, app: str | None, search: str, number: int) -> Page[R
     """Those with work for a reviewer first. With `app`, only that app and its users."""
     tally = tables.tallies.c
     outcomes = sa.select(tally.tenant, sa.func.sum(tally.count)).where(tally.name == "outcomes")
-    episodes = dict(db.execute(outcomes.group_by(tally.tenant)).all())
-    waiting = Counter[str]()
+    episodes, waiting = Counter[str](), Counter[str]()
+    for tenant, count in db.execute(outcomes.group_by(tally.tenant)):
+        episodes[owner_of(tenant)] += int(count)
     for store in (tables.revisions, tables.lessons):
         held = sa.select(store.c.tenant).where(store.c.status == "pending_approval")
-        waiting.update(db.scalars(held))
+        waiting.update(map(owner_of, db.scalars(held)))
     rows = [
-        {"app": own, "user": user, "episodes": int(episodes.get(name, 0)), "waiting": waiting[name]}
-        for name in sorted(episodes.keys() | waiting.keys() | catalog.tenants(db))
+        {"app": own, "user": user, "episodes": episodes[name], "waiting": waiting[name]}
+        for name in sorted(
+            episodes.keys() | waiting.keys() | set(map(owner_of, catalog.tenants(db)))
+        )
         for own, _, user in [name.partition(SEPARATOR)]
         if app in (None, own) and search.casefold() in f"{own}/{user}".casefold()
     ]
@@ -94,7 +97,7 @@ def dashboard(db: Connection, settings: Settings, tenant: str, days: int) -> Row
 def _period_start(db: Connection, name: str, tenant: str, days: int) -> int:
     """Imported outcomes keep their own dates, so the last 30 days may well be empty."""
     tally, tomorrow = tables.tallies.c, journal.day_of(time.time()) + 1
-    own = (tally.name == name, tally.tenant == tenant, tally.count > 0)
+    own = (tally.name == name, *tables.tallies.of_tenant(tenant), tally.count > 0)
     if days and (
         last := db.scalar(sa.select(sa.func.max(tally.day)).where(*own, tally.day <= tomorrow))
     ):
@@ -121,11 +124,11 @@ def skill(db: Connection, tenant: str, name: str) -> Row:
     own = tables.skills.get(db, ids.skill_id(tenant, name))
     served = catalog.find(db, tenant, name)
     stores: tuple[Store[Any], ...] = (tables.revisions, tables.candidates, tables.lessons)
-    known = any(s.count(db, s.c.tenant == tenant, s.c.skill == name) for s in stores)
+    known = any(s.count(db, *s.of_tenant(tenant), s.c.skill == name) for s in stores)
     if not (own or served or known):
         raise NotFound(f"no Skill is named {name}")
     entry = served or own
-    if served and own and not own.present:  # built in, but the tenant's entry holds the decisions
+    if served and own and not own.present:  # inherited, but the tenant's entry holds the decisions
         entry = replace(served, pinned=own.pinned, live=own.live)
     return {
         "name": name,
@@ -148,7 +151,7 @@ def lessons(
 
 def lesson_counts(db: Connection, tenant: str) -> Counter[str]:
     lesson = tables.lessons.c
-    query = sa.select(lesson.status, sa.func.count()).where(lesson.tenant == tenant)
+    query = sa.select(lesson.status, sa.func.count()).where(*tables.lessons.of_tenant(tenant))
     return Counter(dict(db.execute(query.group_by(lesson.status)).all()))
 
 
@@ -183,7 +186,7 @@ def _progress(target: Cluster | Candidate, settings: Settings) -> Row:
 def targets(db: Connection, settings: Settings, tenant: str, kind: str, number: int) -> Page[Row]:
     """Clusters or candidates: the undecided first, and of those the nearest to the threshold."""
     store: Store[Any] = tables.clusters if kind == "clusters" else tables.candidates
-    query = store.select(store.c.tenant == tenant, store.c.support > 0).order_by(
+    query = store.select(*store.of_tenant(tenant), store.c.support > 0).order_by(
         store.c.status.in_(("activated", "promoted")),
         store.c.status == "collecting",
         store.c.fresh.desc(),

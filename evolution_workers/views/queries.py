@@ -24,8 +24,7 @@ def lessons(tenant: str | None, skill: str | None = "", status: str = "", text: 
 def episodes(tenant: str | None) -> Query:
     """Newest first."""
     store = tables.episodes
-    # As an expression, the tenant cannot lure SQLite from the index of age into a full sort.
-    own = [] if tenant is None else [store.c.tenant + "" == tenant]
+    own = store.of_tenant(tenant)
     return store.select(store.c.status != "forgotten", *own).order_by(store.c.received_at.desc())
 
 

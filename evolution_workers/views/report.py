@@ -12,7 +12,7 @@ from ..contracts import ids
 from ..contracts.dates import iso, parse_moment
 from ..contracts.errors import SettingsError
 from ..contracts.records import Row
-from ..contracts.tenants import label
+from ..contracts.tenants import labels
 from ..ledger import journal
 from ..ledger.tables import events, lessons, revisions
 from . import counts, listings, queries
@@ -94,13 +94,13 @@ def audit_log(
     subject: str | None = None,
     since: float = 0,
     limit: int | None = None,
+    holder: str = "",
 ) -> list[Row]:
-    """The latest events, oldest first. `subject` is an id or a Skill's name."""
-    subjects = (subject, ids.skill_id(tenant or "", subject)) if subject else ()
+    """The latest events, oldest first. `subject` is an id or the name of `holder`'s Skill."""
+    subjects = (subject, ids.skill_id(holder or tenant or "", subject)) if subject else ()
     found = events.all(
         db, queries.events(tenant, *subjects).where(events.c.at >= since).limit(limit)
     )
     return [
-        asdict(event) | {"at": iso(event.at), "tenant": label(event.tenant)}
-        for event in reversed(found)
+        asdict(event) | {"at": iso(event.at), **labels(event.tenant)} for event in reversed(found)
     ]

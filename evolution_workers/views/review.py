@@ -9,7 +9,7 @@ from ..contracts import ids
 from ..contracts.dates import iso
 from ..contracts.errors import NotFound
 from ..contracts.records import GateResult, Revision, Row
-from ..contracts.tenants import label
+from ..contracts.tenants import label, project_of
 from ..control.review import find
 from ..ledger import tables, votes
 from ..library.render import render_lesson
@@ -25,6 +25,7 @@ class Held:
     kind: str  # "revision" or "lesson"
     status: str
     tenant: str
+    project: str
     skill: str
     title: str
     since: str | None
@@ -60,6 +61,7 @@ def held(db: Connection, key: str, tenant: str | None = None) -> Held:
         kind=type(item).__name__.lower(),
         status=item.status,
         tenant=label(item.tenant),
+        project=project_of(item.tenant),
         skill=item.skill,
         title=title,
         since=iso(item.created_at),

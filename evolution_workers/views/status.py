@@ -24,6 +24,7 @@ def status(context: Context, unread: int = 0) -> dict[str, Any]:
         shortfall = spending.shortfall(db, settings, left["deferred"], since)
         return {
             "enabled": settings.enabled,
+            "evidence": settings.evidence,
             "episodes": outcomes.total(),
             "diagnostic": outcomes["diagnostic"],
             "pending": unread + left["pending"],

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jinja2
 from markupsafe import Markup, escape
 
+from ...contracts.tenants import project_of
 from . import charts
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
@@ -116,6 +117,7 @@ templates.filters |= {
 } | {
     "number": "{:,}".format,
     "percent": percent,
+    "project": project_of,
     "tone": lambda status: _TONE_OF.get(status, "quiet"),
     "utc": lambda when: f"{datetime.fromtimestamp(when, UTC):%Y-%m-%d %H:%M:%S}",
 }

@@ -85,9 +85,10 @@ class Visit:
     @property
     def place(self) -> dict[str, str]:
         """The query that keeps a link within this tenant."""
-        if not self.who or self.settings.tenancy == "none":
-            return {}
-        return {"app": self.who.app or ""} | ({"user": self.who.user} if self.who.user else {})
+        given = {name: value for name, value in (self.who or Who())._asdict().items() if value}
+        if self.who and self.settings.tenancy != "none":
+            return {"app": ""} | given
+        return {"project": given["project"]} if "project" in given else {}
 
     def url(self, *parts: object, **query: object) -> str:
         path = "/".join(quote(str(part), safe="") for part in parts)
@@ -161,11 +162,13 @@ async def _signed_in(visit: Anyone) -> Visit:
 SignedIn = Annotated[Visit, Depends(_signed_in)]
 
 
-async def _in_tenant(visit: SignedIn, app: str | None = None, user: str | None = None) -> Visit:
+async def _in_tenant(
+    visit: SignedIn, app: str | None = None, user: str | None = None, project: str = ""
+) -> Visit:
     assert visit.session
     if visit.can_switch and not visit.tied_to and app is None and user is None:
         raise Elsewhere(visit.url("tenants"))
-    visit.who = visit.session.caller.acting_for(Who.of(app or None, user or None))
+    visit.who = visit.session.caller.acting_for(Who.of(app or None, user or None, project))
     return visit
 
 

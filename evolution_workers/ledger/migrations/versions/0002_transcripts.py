@@ -1,4 +1,4 @@
-"""Transcripts, system prompts, and what `evolve run` has read."""
+"""Transcripts, system prompts, projects' folders, and what `evolve run` has read."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -31,11 +31,20 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("prompt_lines_by_digest", "prompt_lines", ["digest"], unique=True)
+    op.create_table(
+        "checkouts",
+        *texts("id tenant name project home folders remote"),
+        *(sa.Column(name, sa.Boolean(), nullable=False) for name in ("is_top", "encloses")),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("checkouts_by_tenant", "checkouts", ["tenant"])
     op.create_table("read_files", *texts("id stamp"), sa.PrimaryKeyConstraint("id"))
 
     op.create_index("episodes_by_user", "episodes", ["tenant", "user"])
     op.add_column("lessons", sa.Column("details", sa.Text(), server_default="{}"))
     op.add_column("candidates", sa.Column("topic", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column("episodes", sa.Column("checkout", sa.Text(), nullable=False, server_default=""))
+    op.create_index("episodes_by_checkout", "episodes", ["checkout"])
     op.add_column("episodes", sa.Column("feedback", sa.Boolean()))
     # Feedback stands if no outcome has replaced the episode since.
     op.execute(
