@@ -87,7 +87,7 @@ def test_a_bad_event_never_disturbs_the_agent(workspace, text):
 
 def test_a_note_stays_until_its_outcome_is_safe(workspace, transcript):
     hook.note(workspace.path, transcript, {"app": None, "user": None})
-    hook.note(workspace.path, transcript.with_name("gone.jsonl"), None, None)
+    hook.note(workspace.path, transcript.with_name("gone.jsonl"), {"app": None, "user": None})
     [complaint] = hook.deliver(workspace.path, lambda outcome: False)
     assert "gone" in complaint and len(notes(workspace)) == 1
 

@@ -61,7 +61,7 @@ async def say(agent, tool, **arguments):
 
 
 def over_stdio(workspace):
-    program, *words = workspace.command("mcp")
+    program, *words = workspace.command("mcp", "--project", "")
     return McpClient(StdioServerParameters(command=program, args=words, env=workspace.environment))
 
 
