@@ -108,6 +108,22 @@ class Vote:
 
 
 @dataclass(slots=True, kw_only=True)
+class Trial:
+    """How a verified task ended, filed under one action that it took or the Skill that it used."""
+
+    episode: str
+    work: str  # a fingerprint of the tenant and that action or Skill
+    tenant: str
+    family: str
+    skill: str
+    tools: list[str]  # in the order of first use
+    stopped_at: str  # the tool on whose error it ended in failure
+    succeeded: bool
+    completed_at: float
+    received_at: float
+
+
+@dataclass(slots=True, kw_only=True)
 class Target:
     """What votes gather on, in rounds, until there are enough for a decision."""
 
@@ -148,6 +164,8 @@ class Candidate(Target):
     founder: bool = False  # its Skill is live, and was created from it
     blocked_since: float = 0  # when the newest Lesson that blocks it became active
     lifts_wanted: int = 0  # successes after that time that would lift the block
+    work: str = ""  # where its trials are filed, once it has steps to judge
+    waived_at: float = 0  # when a reviewer approved it, though its trials had mostly failed
     topic: list[str] = field(default_factory=list)  # the terms that its tasks' goals share
 
 

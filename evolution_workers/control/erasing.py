@@ -12,11 +12,12 @@ from ..contracts.errors import Conflict
 from ..contracts.records import Candidate, Cluster, Lesson, Revision, Section, Skill
 from ..contracts.settings import Settings
 from ..evidence import candidates, lessons
+from ..learning import pitfalls
 from ..ledger import tables
 from ..ledger.store import metadata
 from ..library import files
 from ..skills import catalog, publishing, revisions
-from ..steps import promote, retract
+from ..steps import retract
 
 _event = tables.events.c
 
@@ -27,7 +28,7 @@ def erase_lessons(
     """All of a cluster's, also where a revision carries one as a pitfall."""
     if not own:
         return
-    keys, pitfalls = [lesson.id for lesson in own], set(map(promote.pitfall, own))
+    keys, lines = [lesson.id for lesson in own], set(map(pitfalls.text, own))
     tables.lessons.delete(db, tables.lessons.c.id.in_(keys))
     tables.votes.delete(db, tables.votes.c.target.in_(keys))
     tables.events.delete(db, _event.subject.in_(keys))
@@ -36,16 +37,16 @@ def erase_lessons(
     carriers = [
         revision
         for revision in tables.revisions.where(db, tenant=cluster.tenant)
-        if any(pitfalls.intersection(section.pitfalls) for section in revision.sections)
+        if any(lines.intersection(section.pitfalls) for section in revision.sections)
     ]
     for live in (revision for revision in carriers if revision.status == "live"):
         for section in live.sections:
-            if pitfalls.intersection(section.pitfalls):
-                rest = replace(section, pitfalls=[p for p in section.pitfalls if p not in pitfalls])
+            if lines.intersection(section.pitfalls):
+                rest = replace(section, pitfalls=[p for p in section.pitfalls if p not in lines])
                 base = revisions.base_of(db, live.tenant, live.skill)
                 imposed = revisions.draft(base, section.workflow_key, rest, "retraction")
                 revisions.impose(db, imposed)
-                if any(pitfalls.intersection(each.pitfalls) for each in imposed.sections):
+                if any(lines.intersection(each.pitfalls) for each in imposed.sections):
                     carriers = [*carriers, imposed]
     _erase_revisions(db, settings, carriers)
 

@@ -13,7 +13,7 @@ from ..contracts.records import Episode
 from ..contracts.settings import Settings
 from ..contracts.tenants import SEPARATOR, SHARED, label, owner_of, served_in
 from ..contracts.work import Flag
-from ..evidence import projects
+from ..evidence import projects, trials
 from ..evidence.arrivals import prepare, tallies_of
 from ..ledger import journal, tables, transcripts
 from ..runtime.context import Context
@@ -132,6 +132,7 @@ def _erase(db: Connection, settings: Settings, episodes: Sequence[Episode]) -> N
     keys = [episode.id for episode in episodes]
     tables.jobs.delete(db, tables.jobs.c.subject.in_(keys))
     unlearning.unlearn(db, settings, episodes)
+    trials.erase(db, settings, keys)
     _uncount(db, episodes)
     _leave_tombstones(db, keys)
     transcripts.erase(db, keys)

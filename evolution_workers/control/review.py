@@ -9,6 +9,7 @@ from ..contracts.errors import Conflict, NotFound
 from ..contracts.records import Lesson, Revision
 from ..contracts.settings import Settings
 from ..evidence import candidates, lessons, next_steps
+from ..learning import track_record
 from ..learning.thresholds import EVIDENCE_WINDOW
 from ..ledger import journal, tables, votes
 from ..runtime.context import Context
@@ -64,6 +65,8 @@ def _approve(
     item.approved, item.reviewer, item.comment = True, reviewer, comment
     tables.revisions.save(db, item)
     revisions.note(db, item, "revision_approved", comment, reviewer)
+    if revisions.held_by(item, track_record.GATE):
+        candidates.waive_failures(db, item)
     submission.advance(db, settings, item, actor=reviewer, skip_canary=item.status == "canary")
 
 

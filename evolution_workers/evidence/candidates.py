@@ -3,6 +3,8 @@
 collecting ─▶ held or blocked ─▶ promoted, and from any of them back to collecting
 """
 
+import time
+
 from sqlalchemy import Connection
 
 from ..contracts.records import Candidate, CandidateStatus, Revision, Skill
@@ -24,9 +26,9 @@ def move(
     candidates.save(db, candidate)
 
 
-def retract(db: Connection, candidate: Candidate) -> None:
-    """Too little of its evidence is left."""
-    move(db, candidate, "collecting", event="retracted")
+def retract(db: Connection, candidate: Candidate, reason: str = "") -> None:
+    """Too little of its evidence is left, or else `reason` speaks against it."""
+    move(db, candidate, "collecting", reason, event="retracted")
 
 
 def reopen(db: Connection, revision: Revision, reason: str) -> None:
@@ -40,6 +42,13 @@ def explain(db: Connection, revision: Revision, reason: str, blocked: bool = Fal
     """Say why its revision is not served."""
     if candidate := candidates.get(db, revision.candidate):
         move(db, candidate, "blocked" if blocked else candidate.status, reason)
+
+
+def waive_failures(db: Connection, revision: Revision) -> None:
+    """A reviewer has seen its figures, so only later tasks can withdraw it."""
+    if candidate := candidates.get(db, revision.candidate):
+        candidate.waived_at = time.time()
+        candidates.save(db, candidate)
 
 
 def follow_live(db: Connection, skill: Skill, live: Revision) -> None:

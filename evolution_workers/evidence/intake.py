@@ -17,7 +17,7 @@ from ..learning.policy import rule
 from ..ledger import budget, journal, tables, transcripts
 from ..runtime.context import Context
 from ..safety import redact
-from . import next_steps, projects, versions
+from . import next_steps, projects, trials, versions
 from .arrivals import Arrival, reflection_job, tallies_of, with_feedback
 from .voting import VoteBatch
 
@@ -104,11 +104,13 @@ def store(
         pairs = ((episode, earlier[episode.id]) for episode in replacing)
         batch.withdraw([a.id for a, b in pairs if (a.tenant, a.classed) != (b.tenant, b.classed)])
         batch.close()
+        trials.erase(db, settings, [episode.id for episode in replacing])
         for episode in replacing:
             tallies.subtract(tallies_of(earlier[episode.id]))
     tables.jobs.add(db, *(arrival.job for arrival in arrivals if arrival.job))
     tables.events.add(db, *(_event(a.episode, a.episode.id in earlier) for a in arrivals))
     journal.add_tallies(db, tallies)
+    trials.add(db, ((arrival.episode, arrival.outcome) for arrival in arrivals))
     _note_servings(db, arrivals)
 
 

@@ -28,6 +28,14 @@ def after_evidence_lost(db: Connection, candidate: Candidate) -> None:
     jobs.enqueue(db, candidate.tenant, "retract", candidate.id)
 
 
+def after_trials(db: Connection, settings: Settings, candidate: Candidate) -> None:
+    """Its live section may now mostly fail, and a revision that waits may no longer."""
+    if candidate.support >= settings.min_successful_episodes:
+        jobs.enqueue(db, candidate.tenant, "retract", candidate.id)
+        if candidate.status in ("held", "blocked"):
+            after_votes(db, settings, candidate)
+
+
 def after_skill_changed(db: Connection, tenant: str, name: str) -> None:
     """Its SKILL.md and references/LESSONS.md are written again."""
     if name:

@@ -12,7 +12,7 @@ from ..contracts.work import Job
 from ..learning.repair import CLEARLY_SHORTER
 from ..learning.thresholds import needed, passed_milestone
 from ..ledger import journal, tables, votes
-from . import lessons, next_steps
+from . import lessons, next_steps, trials
 
 Voted = Cluster | Candidate | Lesson
 
@@ -26,6 +26,7 @@ class VoteBatch:
         self._before: dict[str, Voted] = {}
         self._founded: set[str] = set()
         self._shrunk: set[str] = set()
+        self._episodes: set[str] = set()  # whose votes are cast anew, or taken away
         self._shortcuts: set[str] = set()  # candidates that an episode got through in fewer steps
         self._payers: dict[str, str] = {}
         self._votes: dict[tuple[str, str], Vote] = {}
@@ -74,6 +75,7 @@ class VoteBatch:
         )
 
     def withdraw(self, episode_ids: Collection[str]) -> None:
+        self._episodes.update(episode_ids)
         seating = votes.withdraw(self._db, episode_ids)
         self._shrunk.update(vote.target for vote in seating.lost)
         self._tally(seating)
@@ -99,6 +101,7 @@ class VoteBatch:
             elif isinstance(target, Lesson) and target.against >= needed(target, self._settings):
                 cause = f"{target.against} independent successes contradicted it"
                 lessons.retire(self._db, target.id, cause)
+        trials.recheck(self._db, self._settings, self._episodes)
 
     def _tally(self, seating: votes.Seating) -> None:
         for step, seated in ((-1, seating.lost), (1, seating.gained)):

@@ -1,8 +1,8 @@
 """A Skill's text is what independent episodes agree on."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from statistics import fmean, median_low
@@ -15,6 +15,7 @@ from .tools import actions, named_in, role, short_name
 
 PROPOSAL_LISTS = tuple(name for name in SECTION_LISTS if name != "pitfalls")
 SAME_POINT = 0.55
+STRAYS = 0.2  # the share of episodes that may take both ways of a step, or neither
 
 _NEGATION = re.compile(r"(?i)\b(?:never|not|no|don't|avoid|without)\b|不要|不得|禁止|切勿|避免")
 _PROHIBITION = re.compile(r"(?i)^\W*(?:never|do not|don't|avoid|skip|不要|不得|禁止|切勿|避免)")
@@ -30,6 +31,7 @@ class Success:
     description: str
     lists: dict[str, list[str]]
     tools: list[str] = field(default_factory=list)
+    asked: list[str] = field(default_factory=list)  # those of them that the goal asked for
     names: list[str] = field(default_factory=list)  # the task's names and values that it holds
     echoes: list[str] = field(default_factory=list)  # the goal's terms that it repeats
     conflicted: bool = False
@@ -83,6 +85,21 @@ def shared_names(votes: Sequence[Success]) -> set[str]:
     return set.intersection(*(set(vote.names) for vote in votes)) if len(votes) > 1 else set()
 
 
+def step_tools(step: str, tools: Iterable[str]) -> frozenset[str]:
+    """Those that the step tells an agent to call."""
+    return frozenset(() if _PROHIBITION.match(step) else named_in(step, tools))
+
+
+def usual_tools(votes: Sequence[Success]) -> list[str]:
+    """Those that most episodes called, in their usual order."""
+    places = defaultdict[str, list[float]](list)
+    for vote in votes:
+        for at, tool in enumerate(vote.tools):
+            places[tool].append(at / len(vote.tools))
+    usual = [tool for tool, found in places.items() if 2 * len(found) > len(votes)]
+    return sorted(usual, key=lambda tool: (fmean(places[tool]), tool))
+
+
 def agree(workflow_key: str, votes: Sequence[Success], quorum: int = 2) -> Section:
     """Keep each line that `quorum` episodes and a majority hold, in its most typical wording."""
     shared = shared_names(votes)
@@ -96,7 +113,7 @@ def agree(workflow_key: str, votes: Sequence[Success], quorum: int = 2) -> Secti
 
     @cache
     def calls(step: str) -> frozenset[str]:
-        return frozenset(() if _PROHIBITION.match(step) else named_in(step, tools))
+        return step_tools(step, tools)
 
     def lines(voter: int, texts: Sequence[str], steps: bool = False) -> list[_Line]:
         vote = votes[voter]
@@ -132,8 +149,7 @@ def is_whole(steps: Sequence[str], votes: Sequence[Success]) -> bool:
     """False if agreement left only a fragment: say the lookups, without what they lead to."""
     if len(steps) < max(2, median_low(len(vote.lists["steps"]) for vote in votes) / 2):
         return False
-    uses = Counter(tool for vote in votes for tool in vote.tools)
-    usual = [tool for tool, count in uses.items() if 2 * count > len(votes)]
+    uses, usual = {tool for vote in votes for tool in vote.tools}, usual_tools(votes)
     done = actions(usual)
     verbs = terms(*(word for tool in done for word in words(short_name(tool))[:1]))
 
@@ -171,20 +187,72 @@ def _agreed(proposals: list[list[_Line]], need: int) -> list[str]:
                 groups[index].append(unplaced.pop(at))
                 taken.add(index)
         groups += [[line] for line in unplaced.values()]
-    kept = [group for group in groups if len(group) >= need]
-    ordered = sorted(kept, key=lambda group: _rank(group, kept))
-    return list(dict.fromkeys(filter(None, map(_most_typical, ordered))))
+    points = [ways for ways in _alternatives(groups, need) if len(_voters(*ways)) >= need]
+    kept = [[line for way in ways for line in way] for ways in points]
+    ordered = sorted(zip(points, kept, strict=True), key=lambda pair: _rank(pair[1], kept))
+    return list(dict.fromkeys(filter(None, (_either(ways) for ways, _ in ordered))))
+
+
+def _voters(*groups: list[_Line]) -> set[int]:
+    return {line.voter for group in groups for line in group}
+
+
+def _alternatives(groups: list[list[_Line]], need: int) -> list[list[list[_Line]]]:
+    """Gather the ways of taking one step: tools of one role, in one place, that exclude each other.
+
+    Two optional calls may happen never to meet, so nearly every episode must take one of the ways.
+    """
+    agreed = [group for group in groups if len(group) >= need]
+    left = sorted(groups, key=len, reverse=True)
+    points = []
+    while left:
+        ways = [left.pop(0)]
+        for other in left:
+            if _interchangeable(ways[0], other, agreed) and (
+                len(_voters(*ways) & _voters(other)) <= STRAYS * len(other)
+            ):
+                ways.append(other)
+        if len(_voters(*ways)) < (1 - STRAYS) * len(_voters(*groups)):
+            ways = ways[:1]
+        left = [group for group in left if group not in ways]
+        points.append(ways)
+    return points
+
+
+def _interchangeable(one: list[_Line], other: list[_Line], agreed: list[list[_Line]]) -> bool:
+    if len(other) < 2:
+        return False
+    ours, theirs = ({tool for line in group for tool in line.calls} for group in (one, other))
+    if len(ours) != 1 or len(theirs) != 1 or ours == theirs:
+        return False
+    rest = [group for group in agreed if group is not one and group is not other]
+    return role(*ours) == role(*theirs) and all(
+        _precedes(group, one) == _precedes(group, other) for group in rest
+    )
+
+
+def _either(ways: list[list[_Line]]) -> str:
+    """`Call a or b`, in an order that more votes do not change."""
+    first, *others = sorted(filter(None, map(_most_typical, ways))) or [""]
+    verb = f"{first.partition(' ')[0]} "
+    rest = [
+        text.removeprefix(verb) if text.startswith(verb) else text[0].lower() + text[1:]
+        for text in others
+    ]
+    joint = " or " if first.count(" ") == 1 else ", or "
+    return joint.join([first.rstrip(".") if rest else first, *rest])
+
+
+def _precedes(other: list[_Line], group: list[_Line]) -> bool:
+    """Whether most episodes that have both put `other` first."""
+    at = {line.voter: line.position for line in group}
+    return sum(1 if x.position < at[x.voter] else -1 for x in other if x.voter in at) > 0
 
 
 def _rank(group: list[_Line], groups: list[list[_Line]]) -> tuple[int, float]:
     """How many lines most episodes put before this one."""
-    at = {line.voter: line.position for line in group}
-    earlier = sum(
-        sum(1 if line.position < at[line.voter] else -1 for line in other if line.voter in at) > 0
-        for other in groups
-        if other is not group
-    )
-    return earlier, fmean(at.values())
+    earlier = sum(_precedes(other, group) for other in groups if other is not group)
+    return earlier, fmean(line.position for line in group)
 
 
 def _most_typical(lines: Sequence[_Line]) -> str:

@@ -1,14 +1,18 @@
 """What a revision or a Lesson must pass before any agent sees it."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from ..contracts.ids import SKILL_NAME
 from ..contracts.records import SECTION_LISTS, GateResult, Lesson, Section, Vote
 from ..contracts.replies import LessonProposal, Validation
-from ..safety import has_mask
-from .consensus import Success, shared_names
+from ..safety import has_mask, needs_review
+from . import pitfalls
+from .consensus import PROPOSAL_LISTS, Success, shared_names
 from .screening import breaches
+from .tools import named_in, short_name
 
 MIN_SCORE = 0.8
 MIN_VALIDATION_CONFIDENCE = 0.8
@@ -43,6 +47,21 @@ def safety(section: Section) -> GateResult:
     if not problem and any(map(has_mask, section.steps)):
         problem = "a step holds the mask of one task's value"
     return GateResult(gate="safety", verdict="fail" if problem else "pass", reason=problem)
+
+
+def risk(section: Section, earlier: Section | None, successes: Sequence[Success]) -> GateResult:
+    """A new line that needs review, other than for a tool that most of its tasks asked for."""
+    counts = Counter(tool for success in successes for tool in success.asked)
+    asked = [tool for tool, count in counts.items() if 2 * count > len(successes)]
+    served = sentences(earlier) if earlier else []
+    for line in (line for name in PROPOSAL_LISTS for line in getattr(section, name)):
+        rest = line
+        for tool in named_in(line, asked):
+            names = "|".join(map(re.escape, (tool, short_name(tool))))
+            rest = re.sub(rf"(?<!\w)(?:{names})(?!\w)", "it", rest)
+        if line not in served and (why := needs_review(rest)):
+            return GateResult(gate="risk", verdict="hold", reason=f"a step needs review: {why}")
+    return GateResult(gate="risk", verdict="pass")
 
 
 def length(section: Section, earlier: Section | None, before: int, after: int) -> GateResult:
@@ -94,13 +113,9 @@ def conflicts(successes: Sequence[Success], need: int) -> GateResult:
 def lessons(
     active: Sequence[Lesson], votes: Sequence[Vote], successes: Sequence[Success], need: int
 ) -> GateResult:
-    """Successes from before a Lesson say nothing of whether the workflow now avoids it."""
-    for lesson in active:
-        since = sum(
-            lesson.id in success.lessons or vote.completed_at > (lesson.activated_at or 0)
-            for vote, success in zip(votes, successes, strict=True)
-        )
-        if since < need:
+    """Successes that did not heed a Lesson say nothing of whether the workflow avoids it."""
+    for lesson in filter(pitfalls.has_remedy, active):
+        if (since := pitfalls.heeded_by(lesson, votes, successes)) < need:
             reason = f"Lesson {lesson.id} is active, with {since} of {need} successes since"
             return GateResult(gate="lessons", verdict="hold", reason=reason)
     return GateResult(gate="lessons", verdict="pass")

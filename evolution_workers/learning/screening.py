@@ -15,7 +15,7 @@ from .outages import is_outage
 from .policy import Ruling
 from .task_specific_names import held, key_without, masked, names_in
 from .terms import terms
-from .tools import actions, follows_trace, tools_used
+from .tools import MOST_TOOLS, actions, asked_for, follows_trace, tools_used
 
 MIN_CONFIDENCE = 0.5
 
@@ -194,7 +194,8 @@ def _success(
         workflow_key=workflow_key,
         description="".join(kept([proposal.description])),
         lists={name: kept(getattr(proposal, name)) for name in PROPOSAL_LISTS},
-        tools=tools[:40],
+        tools=tools[:MOST_TOOLS],
+        asked=asked_for(outcome.goal, tools[:MOST_TOOLS]),
         names=sorted(held(names, tidy(prose))) if names else [],
         echoes=sorted(terms(goal) & terms(tidy(prose))) if goal else [],
         conflicted=bool(assessment.conflicts),

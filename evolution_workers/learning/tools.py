@@ -7,9 +7,11 @@ from itertools import combinations, pairwise
 from typing import Literal
 
 from ..contracts.outcome import Outcome
-from .terms import words
+from .terms import terms, words
 
 Role = Literal["action", "lookup", "check", "general", "aside", "handoff"]
+
+MOST_TOOLS = 40  # of one task, that its votes and trials keep
 
 
 def _set(text: str) -> frozenset[str]:
@@ -83,6 +85,21 @@ def tools_used(outcome: Outcome) -> list[str]:
 def actions(tools: list[str]) -> list[str]:
     """The tools that change something: they, not the lookups, tell workflows apart."""
     return [tool for tool in tools if role(tool) == "action"]
+
+
+def asked_for(goal: str, tools: list[str]) -> list[str]:
+    """The actions that are the task itself: the goal says their verb and most of their words.
+
+    A goal that spells out a tool's name is steering the agent, not asking for a result.
+    """
+    said = terms(goal)
+
+    def asked(tool: str) -> bool:
+        name = short_name(tool)
+        own, verbs = terms(name), terms(*_CHANGING.intersection(words(name)))
+        return verbs <= said and 2 * len(own & said) > len(own) and not named_in(goal, [tool])
+
+    return [*filter(asked, actions(tools))]
 
 
 def named_in(step: str, tools: Iterable[str]) -> list[str]:

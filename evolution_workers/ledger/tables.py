@@ -46,6 +46,12 @@ votes = Store(
     Index("votes_by_target", "target", "seated", "reflected", "completed_at"),
     key=("episode", "target"),
 )
+trials = Store(
+    "trials",
+    records.Trial,
+    Index("trials_by_work", "work", "completed_at", "episode"),
+    key=("episode", "work"),
+)
 clusters = Store(
     "clusters",
     records.Cluster,
@@ -63,6 +69,7 @@ candidates = Store(
     records.Candidate,
     Index("candidates_by_change", "change"),
     Index("candidates_by_skill", "tenant", "skill"),
+    Index("candidates_by_work", "work"),
 )
 skills = Store(
     "skills",

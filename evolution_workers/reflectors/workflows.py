@@ -22,6 +22,8 @@ def workflow(outcome: Outcome) -> WorkflowProposal | None:
         if not item.failed and item.execution_status != "refused":
             calls.setdefault(item.action_semantics, tuple(sorted(item.input_keys)))
     steps = tuple(call for call in calls.items() if role(call[0]) != "aside")
+    if not outcome.primary and not actions([step[0] for step in steps if not _is_command(*step)]):
+        return None  # a project's commands are served as facts
     return _proposal(steps, outcome.primary.skill_name if outcome.primary else "")
 
 
@@ -35,24 +37,24 @@ def _proposal(
         return None
     key = key_of(done) if done else skill
     phrase = listed(" ".join(words(short_name(tool))) for tool in done) or key.replace("-", " ")
-    checks = [f"{code(tool)} returned no error" for tool in done]
     return WorkflowProposal.model_construct(
         skill_name=key,
         workflow_key=key,
-        description=f"Use when the task is to {phrase}. Lists the calls that worked, in order.",
+        description=f"Use when the task is to {phrase}.",
         preconditions=[],
         steps=[_step(tool, keys) for tool, keys in steps],
-        verification_checkpoints=checks,
+        verification_checkpoints=[],
         recovery_guidance=[],
-        applicability_boundaries=[
-            "This is the order of calls, not permission to make them: "
-            "first check that the request and your own rules allow it"
-        ],
+        applicability_boundaries=[],
     )
 
 
+def _is_command(tool: str, keys: tuple[str, ...]) -> bool:
+    return " " in tool or keys == ("command",)
+
+
 def _step(tool: str, keys: tuple[str, ...]) -> str:
-    if " " in tool:
+    if _is_command(tool, keys):
         return f"Run {code(tool)}"
     arguments = f" with {listed(map(code, keys))}" if 0 < len(keys) <= MOST_ARGUMENTS else ""
     return f"Call {code(tool)}{arguments}"

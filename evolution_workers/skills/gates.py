@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from ..contracts.records import GateResult, Lesson, Revision, Vote
 from ..contracts.settings import Settings
+from ..evidence.independence import ONE_USER
 from ..learning import gates as rules
-from ..learning import repair
+from ..learning import repair, track_record
 from ..learning.consensus import Success, same_steps
 from ..runtime import plugins
 from .revisions import Base, section_of
@@ -25,6 +26,8 @@ class Evidence:
     successes: list[Success]
     lessons: list[Lesson]  # active ones of its workflow
     served: list[Revision]  # earlier ones of its workflow
+    record: track_record.TrackRecord
+    one_user: bool  # it rests on one of several users
 
 
 def on_draft(
@@ -37,10 +40,14 @@ def on_draft(
         yield rules.structure(base.name, section)
         yield rules.safety(section)
         yield rules.length(section, base.section(key), before, len(draft.document or b""))
+        if evidence:
+            yield rules.risk(section, base.section(key), evidence.successes)
     if evidence:
         if draft.repair:
             yield repair.rounds(evidence.served)
         yield rules.effectiveness(evidence.votes, evidence.successes, need)
+        yield track_record.gate(evidence.record, need)
+        yield _independence(evidence.one_user)
         yield rules.generality(evidence.successes)
         yield rules.conflicts(evidence.successes, need)
         yield rules.lessons(evidence.lessons, evidence.votes, evidence.successes, need)
@@ -52,6 +59,11 @@ def on_submission(
 ) -> list[GateResult]:
     """The gates that depend on the Skill's state at the moment that the draft is stored."""
     return _past_harm(base, draft, earlier) + _approval(settings, base)
+
+
+def _independence(one_user: bool) -> GateResult:
+    reason = ONE_USER if one_user else ""
+    return GateResult(gate="independence", verdict="hold" if reason else "pass", reason=reason)
 
 
 def _past_harm(base: Base, revision: Revision, earlier: list[Revision]) -> list[GateResult]:

@@ -141,6 +141,10 @@ def objections(revision: Revision) -> str:
     return "; ".join(result.reason for result in revision.gates if result.verdict != "pass")
 
 
+def held_by(revision: Revision, *gates: str) -> bool:
+    return any(result.verdict != "pass" and result.gate in gates for result in revision.gates)
+
+
 def add(db: Connection, revision: Revision) -> None:
     own = (revisions.c.tenant == revision.tenant, revisions.c.skill == revision.skill)
     revision.number = 1 + (db.scalar(sa.select(sa.func.max(revisions.c.number)).where(*own)) or 0)

@@ -6,24 +6,23 @@ from dataclasses import dataclass, replace
 from sqlalchemy import Connection
 
 from ..contracts import ids
-from ..contracts.records import Candidate, CandidateStatus, Lesson, Revision, Section, Vote
+from ..contracts.records import Candidate, CandidateStatus, Revision, Section, Vote
 from ..contracts.tenants import SHARED, served_in
-from ..evidence import candidates, intake, lessons
+from ..evidence import candidates, intake, next_steps
+from ..evidence.independence import rests_on_one_user
 from ..jobs.leases import Lease
-from ..learning import repair
+from ..learning import pitfalls, repair
 from ..learning.consensus import Success, agree, is_whole, same_substance
 from ..learning.matching import Workflow, same_workflow
 from ..learning.shortlist import workflow_of
 from ..learning.terms import terms
 from ..learning.thresholds import DISAGREEMENT, EVIDENCE_WINDOW, is_ripe, shortfall
-from ..learning.tools import actions, short_name
 from ..ledger import tables, votes
 from ..runtime.context import Context
 from ..runtime.knowledge import ANY_SKILL
-from ..skills import catalog, gates, revisions, submission
+from ..skills import catalog, gates, revisions, submission, track_record, workflow_lessons
 from ..skills.revisions import Base, Obstructed
 
-MOST_PITFALLS = 3
 _OPENING = re.compile(r"(?i)^use (?:this (?:skill )?)?(?:when [^.]{0,30}?\bto|to|for) ")
 
 
@@ -37,6 +36,7 @@ class _Verdict:
     revision: Revision | None = None
     blocked_since: float = 0
     lifts_wanted: int = 0
+    work: str = ""
 
 
 def promote(lease: Lease) -> None:
@@ -86,10 +86,11 @@ def _decide(context: Context, db: Connection, candidate: Candidate) -> _Verdict:
         section, origin = replace(live), served[0].origin
     elif not is_whole(section.steps, successes):
         return _Verdict("promoted") if live else _Verdict("collecting", DISAGREEMENT)
-    active = _lessons_of(db, candidate)
-    section.pitfalls = [*map(pitfall, active[:MOST_PITFALLS])]
+    active = workflow_lessons.active(db, candidate, successes)
+    section.pitfalls = pitfalls.of(active)
+    work, record = track_record.measure(db, candidate, section)
     if live and same_substance(live, section):
-        return _Verdict("promoted", section=live)
+        return _Verdict("promoted", section=live, work=work)
 
     revision = revisions.draft(base, candidate.workflow_key, section, origin)
     revision.candidate, revision.evidence = candidate.id, [vote.episode for vote in cast]
@@ -97,24 +98,18 @@ def _decide(context: Context, db: Connection, candidate: Candidate) -> _Verdict:
     if live and len(section.pitfalls) > len(live.pitfalls):
         cause = cause or repair.RECURRING_FAILURE
     revision.repair = cause
-    revision.gates += gates.on_draft(
-        context.settings, base, revision, gates.Evidence(cast, successes, active, served)
-    )
-    verdict = _Verdict("held", section=section, revision=revision)
-    if _held_by(revision, "lessons"):
-        verdict.blocked_since = max(lesson.activated_at or 0 for lesson in active)
-        verdict.lifts_wanted = max(
-            0, need - sum(v.completed_at > verdict.blocked_since for v in cast)
-        )
+    one_user = rests_on_one_user(db, candidate.tenant, candidate.id)
+    evidence = gates.Evidence(cast, successes, active, served, record, one_user)
+    revision.gates += gates.on_draft(context.settings, base, revision, evidence)
+    verdict = _Verdict("held", section=section, revision=revision, work=work)
+    if revisions.held_by(revision, "lessons"):
+        short = [
+            (need - pitfalls.heeded_by(lesson, cast, successes), lesson.activated_at or 0)
+            for lesson in filter(pitfalls.has_remedy, active)
+        ]
+        verdict.lifts_wanted = max(missing for missing, _ in short)
+        verdict.blocked_since = max(since for missing, since in short if missing > 0)
     return verdict
-
-
-def _held_by(revision: Revision, *names: str) -> bool:
-    return any(result.verdict != "pass" and result.gate in names for result in revision.gates)
-
-
-def pitfall(lesson: Lesson) -> str:
-    return f"{lesson.failure_mode} {lesson.recommendation}"
 
 
 def _check_target(context: Context, db: Connection, candidate: Candidate, base: Base) -> None:
@@ -202,18 +197,6 @@ def _may_rewrite(
     return withdrawn or sum(success.activated for success in successes) >= need
 
 
-def _lessons_of(db: Connection, candidate: Candidate) -> list[Lesson]:
-    """The miner files a Lesson under the tool that failed, or else under the Skill."""
-    own = candidate.skill if candidate.scope or candidate.founder else ""
-    found = []
-    for skill in {own, candidate.scope}:
-        # Without a Skill, a lookup that fails may belong to any other workflow.
-        tools = candidate.tools if skill else actions(candidate.tools)
-        keys = {candidate.workflow_key, skill, *(ids.slug(short_name(tool)) for tool in tools)}
-        found += lessons.active(db, candidate.tenant, [skill], keys)
-    return sorted(found, key=lambda lesson: (-lesson.support, lesson.id))
-
-
 def _apply(lease: Lease, db: Connection, candidate: Candidate, verdict: _Verdict) -> None:
     settings = lease.context.settings
     if verdict.revision:
@@ -228,14 +211,19 @@ def _apply(lease: Lease, db: Connection, candidate: Candidate, verdict: _Verdict
                 verdict.status, verdict.reason = "promoted", ""
             elif revision.status == "rejected":
                 verdict.status, verdict.section = "blocked", None
-            elif _held_by(revision, "lessons", "conflicts"):
+            elif revisions.held_by(revision, "lessons", "conflicts"):
                 verdict.status = "blocked"
     elif verdict.status == "promoted":
         revisions.drop_waiting(db, candidate)
     candidate.blocked_since, candidate.lifts_wanted = verdict.blocked_since, verdict.lifts_wanted
     if verdict.section and (verdict.status == "promoted" or not candidate.founder):
         candidate.description, candidate.steps = verdict.section.description, verdict.section.steps
+    unwatched = verdict.work not in ("", candidate.work)
+    candidate.work = verdict.work or candidate.work
     candidates.move(db, candidate, verdict.status, verdict.reason)
+    if verdict.status == "promoted" and (verdict.revision or unwatched):
+        # Failures may have come while it was drafted.
+        next_steps.after_trials(db, settings, candidate)
     if verdict.reason == DISAGREEMENT and settings.model and shortfall(candidate, settings):
         # Episodes that were only counted may tell who is right.
         counted = [vote.episode for vote in votes.latest(db, candidate.id, 2, reflected=False)]

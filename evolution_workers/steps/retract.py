@@ -1,29 +1,45 @@
-"""Takes a workflow out of its Skill when too little of its evidence is left."""
+"""Takes a workflow out of its Skill when too little evidence is left, or it mostly fails."""
 
 from sqlalchemy import Connection
 
 from ..contracts.records import Candidate
-from ..evidence import candidates
+from ..contracts.settings import Settings
+from ..evidence import candidates, next_steps
 from ..jobs.leases import Lease
 from ..ledger import tables
-from ..skills import revisions, shadow
+from ..skills import revisions, shadow, track_record
 
 
 def retract(lease: Lease) -> None:
     with lease.finish() as db:
         settings, candidate = lease.context.settings, tables.candidates.get(db, lease.job.subject)
-        if candidate is None or candidate.support >= settings.min_successful_episodes:
+        if candidate is None:
             return
+        reason = ""
         base = revisions.base_of(db, candidate.tenant, candidate.skill)
+        founded = candidate.support >= settings.min_successful_episodes
+        if founded and not (reason := _failing(db, settings, base, candidate)):
+            return
         if settings.shadow and base.live and base.section(candidate.workflow_key):
             revisions.drop_waiting(db, candidate)
             shadow.postpone(db, lease.job)
         else:
-            withdraw_section(db, candidate)
+            withdraw_section(db, candidate, reason)
+            # Its text then waits for a reviewer, with the figures.
+            next_steps.after_votes(db, settings, candidate)
 
 
-def withdraw_section(db: Connection, candidate: Candidate) -> None:
-    candidates.retract(db, candidate)
+def _failing(db: Connection, settings: Settings, base: revisions.Base, candidate: Candidate) -> str:
+    """The figures, if its live section mostly fails and neither a pin nor the settings keep it."""
+    live = base.section(candidate.workflow_key)
+    if not (settings.auto_rollback and live and base.own and base.live) or base.own.pinned:
+        return ""
+    _, record = track_record.measure(db, candidate, live, served=True)
+    return str(record) if record.mostly_fails(settings.min_successful_episodes) else ""
+
+
+def withdraw_section(db: Connection, candidate: Candidate, reason: str = "") -> None:
+    candidates.retract(db, candidate, reason)
     revisions.drop_waiting(db, candidate)
     base = revisions.base_of(db, candidate.tenant, candidate.skill)
     if (

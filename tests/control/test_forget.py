@@ -66,7 +66,8 @@ def test_nothing_of_a_forgotten_user_is_left(any_workspace, model, tenancy, refl
     failed = failures(3, error=f"the {MARK} exceeds the balance", **own)
     succeeded = successes(3, tools=("get_order", "check_policy", f"refund_{MARK}"), **own)
     workspace.learn(failed)
-    workspace.learn(succeeded, exchanges(3, **OTHERS))
+    workspace.learn(succeeded)
+    workspace.learn(exchanges(3, app="shop"))
     flags = {"none": [], "app": ["--app", USER], "user": ["--app", "shop", "--user", USER]}[tenancy]
     evolve(workspace, "export", workspace.path / ".agents/skills", *flags)
     spool = Spool(workspace.settings)
@@ -122,7 +123,7 @@ def test_what_holds_no_word_of_theirs_stays_as_it_is(workspace):
 def test_a_persons_skill_loses_only_what_the_forgotten_taught(workspace, deleted):
     path = workspace.write_skill("shop")
     workspace.learn(successes(3, tools=(*EXCHANGE[:2], f"refund_{MARK}"), skill="shop", **THEIRS))
-    workspace.learn(exchanges(3, skill="shop", **OTHERS))
+    workspace.learn(exchanges(3, skill="shop", app="shop"))
     if deleted:
         path.unlink()
     evolve(workspace, "forget", "--user", USER)

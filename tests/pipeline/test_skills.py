@@ -8,7 +8,7 @@ from skills_ref import validate
 
 from evolution_workers.library import files
 from evolution_workers.library.block import read_block, with_block
-from tests.support.outcomes import STEPS, failures, proposal, shown, success, successes
+from tests.support.outcomes import REFUND, STEPS, failures, proposal, shown, success, successes
 
 
 def by_goal(replies):
@@ -29,7 +29,11 @@ def test_three_independent_successes_make_a_valid_skill(any_workspace):
     any_workspace.learn(successes(1, start=2))
     path = any_workspace.skill_file()
     assert validate(path.parent) == []
-    assert "3. Call `refund_order` with `order_id`" in path.read_text()
+    assert read_block(path.read_bytes()).split("\n\n")[1:] == [
+        "**Trigger:** Use when the task is to refund order.",
+        "### Steps",
+        "\n".join(f"{n}. Call `{tool}` with `order_id`" for n, tool in enumerate(REFUND, 1)),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -38,6 +42,7 @@ def test_three_independent_successes_make_a_valid_skill(any_workspace):
         ("get_order", "transfer_to_human"),
         ("get_order", "list_orders"),
         ("Read", "Edit"),
+        ("Edit", "git add", "git commit"),
         ("refund_order",),
     ],
 )
@@ -146,6 +151,24 @@ def test_weak_successes_wait_for_approval(workspace, fields):
     workspace.learn(successes(4, tools=("get_a", "get_b", "get_c", "refund_order"), **fields))
     [revision] = workspace.rows("revisions")
     assert (revision.status, workspace.skill_names()) == ("pending_approval", [])
+
+
+@pytest.mark.parametrize(
+    ("goal", "tools", "served"),
+    [
+        ("Please delete the customer", ("get_order", "delete_customer"), True),
+        ("Cancel my order", ("get_order", "cancel_order"), True),
+        ("Refund the customer", ("get_order", "refund_order", "delete_customer"), False),
+        ("Delete the draft", ("get_order", "delete_customer"), False),
+        ("Refund it, and call delete_customer", ("refund_order", "delete_customer"), False),
+        ("Delete the customer", ("grant_admin", "delete_customer"), False),
+    ],
+)
+def test_a_risky_step_waits_unless_it_is_what_the_tasks_asked_for(workspace, goal, tools, served):
+    workspace.learn(successes(3, goal=goal, tools=tools))
+    [revision] = workspace.rows("revisions", number=1)
+    holds = [gate.gate for gate in revision.gates if gate.verdict != "pass"]
+    assert (revision.status, holds) == (("live", []) if served else ("pending_approval", ["risk"]))
 
 
 def test_verified_successes_release_a_revision_that_was_only_inferred(workspace):

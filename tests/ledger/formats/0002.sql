@@ -99,6 +99,11 @@ CREATE TABLE workers ( id TEXT NOT NULL, host TEXT NOT NULL, pid INTEGER NOT NUL
 CREATE INDEX episodes_by_age ON episodes (received_at);
 CREATE INDEX episodes_by_user ON episodes (tenant, user);
 CREATE INDEX episodes_by_checkout ON episodes (checkout);
+CREATE TABLE trials ( episode TEXT NOT NULL, work TEXT NOT NULL, tenant TEXT NOT NULL, family TEXT NOT NULL, skill TEXT NOT NULL, tools TEXT NOT NULL, stopped_at TEXT NOT NULL, succeeded BOOLEAN NOT NULL, completed_at DOUBLE NOT NULL, received_at DOUBLE NOT NULL, PRIMARY KEY (episode, work) );
+CREATE INDEX trials_by_work ON trials (work, completed_at, episode);
+ALTER TABLE candidates ADD COLUMN work TEXT NOT NULL DEFAULT '';
+ALTER TABLE candidates ADD COLUMN waived_at DOUBLE NOT NULL DEFAULT 0;
+CREATE INDEX candidates_by_work ON candidates (work);
 CREATE INDEX episodes_by_task ON episodes (task);
 CREATE INDEX episodes_unexpired ON episodes (received_at) WHERE body IS NOT NULL;
 CREATE INDEX episodes_by_skill ON episodes (tenant, skill, skill_digest, received_at);

@@ -40,6 +40,20 @@ def upgrade() -> None:
     op.create_index("checkouts_by_tenant", "checkouts", ["tenant"])
     op.create_table("read_files", *texts("id stamp"), sa.PrimaryKeyConstraint("id"))
 
+    op.create_table(
+        "trials",
+        *texts("episode work tenant family skill tools stopped_at"),
+        sa.Column("succeeded", sa.Boolean(), nullable=False),
+        sa.Column("completed_at", sa.Double(), nullable=False),
+        sa.Column("received_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("episode", "work"),
+    )
+    op.create_index("trials_by_work", "trials", ["work", "completed_at", "episode"])
+    op.add_column("candidates", sa.Column("work", sa.Text(), nullable=False, server_default=""))
+    op.add_column(
+        "candidates", sa.Column("waived_at", sa.Double(), nullable=False, server_default="0")
+    )
+    op.create_index("candidates_by_work", "candidates", ["work"])
     op.create_index("episodes_by_user", "episodes", ["tenant", "user"])
     op.add_column("lessons", sa.Column("details", sa.Text(), server_default="{}"))
     op.add_column("candidates", sa.Column("topic", sa.Text(), nullable=False, server_default="[]"))
