@@ -46,6 +46,7 @@ Fingerprint = Annotated[str, Field(pattern=r"^[0-9a-f]{0,20}$")]
 Texts = Annotated[list[str], Field(max_length=limits.LIST_ITEMS, fail_fast=True)]
 
 TOO_DEEP = f"the record is nested more than {limits.NESTING} levels deep"
+CODING_AGENTS = frozenset({"claude-code", "codex"})  # as the `source` of their transcripts
 FAILED_VERDICTS = frozenset({"failure", "replan_required"})
 # Producers have their own words for it: `failed`, `tool_error`, `timed_out`.
 _FAILED_STATUS = re.compile(r"(?<!no_)(?<!without_)(?:fail|error|exception|crash|time(?:d_)?out)")

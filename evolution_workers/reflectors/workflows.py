@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from ..contracts.ids import fingerprint, slug
-from ..contracts.outcome import Outcome
+from ..contracts.outcome import CODING_AGENTS, Outcome
 from ..contracts.replies import WorkflowProposal
 from ..learning.phrases import code, listed
 from ..learning.terms import words
@@ -22,7 +22,11 @@ def workflow(outcome: Outcome) -> WorkflowProposal | None:
         if not item.failed and item.execution_status != "refused":
             calls.setdefault(item.action_semantics, tuple(sorted(item.input_keys)))
     steps = tuple(call for call in calls.items() if role(call[0]) != "aside")
-    if not outcome.primary and not actions([step[0] for step in steps if not _is_command(*step)]):
+    tools = [tool for tool, keys in steps if not _is_command(tool, keys)]
+    if outcome.source in CODING_AGENTS:
+        # Its own tools, for editing and planning, have no namespace; an MCP server's have.
+        tools = [tool for tool in tools if short_name(tool) != tool]
+    if not (outcome.primary or actions(tools)):
         return None  # a project's commands are served as facts
     return _proposal(steps, outcome.primary.skill_name if outcome.primary else "")
 
@@ -50,7 +54,8 @@ def _proposal(
 
 
 def _is_command(tool: str, keys: tuple[str, ...]) -> bool:
-    return " " in tool or keys == ("command",)
+    """A program bears the arguments of the shell that ran it. `send_command` is a tool."""
+    return " " in tool or ("_" not in tool and not {"command", "cmd"}.isdisjoint(keys))
 
 
 def _step(tool: str, keys: tuple[str, ...]) -> str:

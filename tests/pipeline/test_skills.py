@@ -8,7 +8,16 @@ from skills_ref import validate
 
 from evolution_workers.library import files
 from evolution_workers.library.block import read_block, with_block
-from tests.support.outcomes import REFUND, STEPS, failures, proposal, shown, success, successes
+from tests.support.outcomes import (
+    REFUND,
+    STEPS,
+    call,
+    failures,
+    proposal,
+    shown,
+    success,
+    successes,
+)
 
 
 def by_goal(replies):
@@ -49,6 +58,15 @@ def test_three_independent_successes_make_a_valid_skill(any_workspace):
 def test_the_miner_makes_no_skill_of_what_is_no_workflow(workspace, tools):
     workspace.learn(successes(5, tools=tools))
     assert workspace.skill_names() == []
+
+
+def test_a_coding_agents_own_tools_make_no_skill_but_a_servers_do(workspace):
+    own = successes(3, tools=("ExitPlanMode", "Edit", "go build"), source="claude-code")
+    shell = [call(tool, input_keys=["command", "timeout"]) for tool in ("make", "rsync")]
+    scripts = [success(n) | {"lineage": shell} for n in range(3)]
+    served = successes(3, 3, tools=("git log", "mcp__jira__create_issue"), source="claude-code")
+    workspace.learn(own, scripts, served)
+    assert [candidate.skill for candidate in workspace.rows("candidates")] == ["create-issue"]
 
 
 def test_thirty_three_identical_successes_make_one_revision(workspace, model):
