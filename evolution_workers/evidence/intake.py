@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from ..contracts import ids
+from ..contracts.outcome import Outcome
 from ..contracts.records import Checkout, Episode, Event, Serving
 from ..contracts.settings import Settings
 from ..contracts.tenants import in_project
@@ -70,6 +71,8 @@ def _move(db: Connection, settings: Settings, checkout: Checkout, run: str) -> N
             each.tenant = tenant
             tallies.update(tallies_of(each))
         journal.add_tallies(db, tallies)
+        trials.erase(db, settings, keys)
+        trials.add(db, ((e, Outcome.model_validate_json(e.body)) for e in found if e.body))
         for key in (episode.id, tables.transcripts.c.id, tables.events.c.subject):
             db.execute(sa.update(key.table).where(key.in_(keys)).values(tenant=tenant))
         _queue(db, [each for each in found if each.status != "diagnostic"], run)
