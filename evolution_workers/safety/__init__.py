@@ -3,7 +3,7 @@
 from .error_lines import error_line
 from .literals import is_servable
 from .names import safe_id, tool_name
-from .outcomes import scrub
+from .outcomes import masked, scrub
 from .policy import HOSTILE, violations
 from .private import PrivateValues
 from .redaction import redact
@@ -18,6 +18,7 @@ __all__ = [
     "has_mask",
     "is_servable",
     "mask_values",
+    "masked",
     "needs_review",
     "redact",
     "safe_id",

@@ -12,8 +12,7 @@ from .error_lines import error_line
 from .names import argument_name, safe_id, status_name, tool_name
 from .private import PrivateValues
 from .redaction import redact
-from .signs import Words
-from .text import BETWEEN_TEXTS, cut, settle, visible
+from .text import cut, settle
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _IDENTIFIERS = ("task_id", "root_task_id", "family", "source", "run_id", "app", "user", "project")
@@ -28,40 +27,43 @@ def scrub(outcome: Outcome) -> Outcome:
     return _shortened(_without_private_values(outcome))
 
 
+def masked(outcome: Outcome, values: PrivateValues) -> Outcome:
+    """The outcome without values that were noticed elsewhere, such as in the rest of its trace."""
+    if not values:
+        return outcome
+    texts = transcripts.texts_of(outcome.transcript, values)
+    return _with_texts(outcome, values.mask_all([*_prose_of(outcome), *texts]), values)
+
+
 def _without_private_values(outcome: Outcome) -> Outcome:
-    values = PrivateValues(personal=bool(outcome.transcript))
-    prose = [outcome.goal, *outcome.corrections, *outcome.success_criteria]
-    prose += outcome.criteria_statuses
-    prose += [
-        text for item in outcome.lineage for text in (item.reason, item.verifier_lesson) if text
-    ]
-    fields: dict[str, Any] = {}
-    if outcome.transcript:
-        values.notice("\n".join(prose))
-        clean = transcripts.cleaned(transcripts.texts_of(outcome.transcript, values), values)
-        fields["transcript"] = [
-            transcripts.with_texts(e, clean, values) for e in outcome.transcript
-        ]
-    else:
-        values.notice_words(Words(BETWEEN_TEXTS.join(map(visible, prose))))
-    if values:
-        mask = values.mask
-        fields |= {
-            "goal": mask(outcome.goal),
-            "corrections": list(map(mask, outcome.corrections)),
-            "success_criteria": list(map(mask, outcome.success_criteria)),
-            "criteria_statuses": _renamed(outcome.criteria_statuses, mask),
-            "lineage": [
-                _with(
-                    item,
-                    {"reason": mask(item.reason), "verifier_lesson": mask(item.verifier_lesson)},
-                )
-                if item.reason or item.verifier_lesson
-                else item
-                for item in outcome.lineage
-            ],
-        }
-    return _with(outcome, fields)
+    values, prose = PrivateValues(personal=bool(outcome.transcript)), _prose_of(outcome)
+    if not outcome.transcript:
+        values.notice(prose)
+        return masked(outcome, values)
+    clean = transcripts.cleaned([*prose, *transcripts.texts_of(outcome.transcript, values)], values)
+    return _with_texts(outcome, clean, values)
+
+
+def _prose_of(outcome: Outcome) -> list[str]:
+    reasons = (text for item in outcome.lineage for text in (item.reason, item.verifier_lesson))
+    criteria = [*outcome.success_criteria, *outcome.criteria_statuses]
+    return [outcome.goal, *outcome.corrections, *criteria, *filter(None, reasons)]
+
+
+def _with_texts(outcome: Outcome, clean: dict[str, str], values: PrivateValues) -> Outcome:
+    def item_with_texts(item: LineageItem) -> LineageItem:
+        texts = {"reason": item.reason, "verifier_lesson": item.verifier_lesson}
+        return _with(item, {name: clean[text] for name, text in texts.items() if text})
+
+    fields = {
+        "goal": clean[outcome.goal],
+        "corrections": [clean[text] for text in outcome.corrections],
+        "success_criteria": [clean[text] for text in outcome.success_criteria],
+        "criteria_statuses": _renamed(outcome.criteria_statuses, clean.__getitem__),
+        "lineage": list(map(item_with_texts, outcome.lineage)),
+        "transcript": [transcripts.with_texts(e, clean, values) for e in outcome.transcript],
+    }
+    return outcome.model_copy(update=fields)
 
 
 def _renamed(

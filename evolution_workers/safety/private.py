@@ -3,14 +3,14 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from urllib.parse import quote, quote_plus, unquote
 
 from . import given_secrets, labels, people
 from .credentials import PLACEHOLDER
 from .signs import Found, Signs, Words
-from .text import MASK, PSEUDONYM, Lazy, visible
+from .text import BETWEEN_TEXTS, MASK, PSEUDONYM, Lazy, visible
 
 _SIGNS = Signs([*given_secrets.SIGNS, labels.SIGN, *people.SIGNS])
 _SECRET_SIGNS = Signs(given_secrets.SIGNS)
@@ -64,7 +64,7 @@ class PrivateValues:
                     self.add(kind, str(value))
                 if isinstance(value, str):
                     texts.append(value)
-        self.notice_words(Words(visible("\n".join(texts))))
+        self.notice_words(Words(BETWEEN_TEXTS.join(map(visible, texts))))
 
     def notice_words(self, words: Words) -> None:
         """As `notice`, for a visible text whose words the caller needs too."""
@@ -120,6 +120,12 @@ class PrivateValues:
     def mask(self, text: str) -> str:
         """The text without any value that was noticed."""
         return self.mask_words(Words(visible(text))) if self._spellings else text
+
+    def mask_all(self, texts: Iterable[str]) -> dict[str, str]:
+        """What each text becomes, in one pass over them all."""
+        distinct = list(dict.fromkeys(texts))
+        masked = self.mask_words(Words(BETWEEN_TEXTS.join(map(visible, distinct))))
+        return dict(zip(distinct, masked.split(BETWEEN_TEXTS), strict=False))
 
     def mask_words(self, words: Words) -> str:
         """As `mask`, for a visible text whose words are at hand."""

@@ -13,6 +13,7 @@ from ..contracts.ids import GATHERED_LESSONS, fingerprint, slug
 from ..contracts.outcome import Outcome, parse_outcome
 from ..learning.inference import infer, is_correction
 from ..learning.transcripts import SAID_CHARS, bounded, shortened
+from ..safety import PrivateValues, masked
 from .calls import Call, Done, done_by, new_call
 from .projects import project_at
 from .requests import without_advice
@@ -47,6 +48,7 @@ class Trace:
     _unanswered: list[tuple[str, Call]] = field(default_factory=list, repr=False)
     _prompts: set[int] = field(default_factory=set, repr=False)
     _results: int = 0
+    _private: PrivateValues = field(default_factory=PrivateValues, repr=False)
 
     def __post_init__(self) -> None:
         if self.goal:
@@ -61,6 +63,7 @@ class Trace:
     def works_in(self, folder: str) -> None:
         if folder and folder not in self.cwds and len(self.cwds) < limits.LIST_ITEMS:
             self.cwds.append(folder)
+            self._private.notice(folder)
 
     def system(self, text: str) -> None:
         """The operator's prompt, which logs repeat with every request."""
@@ -116,7 +119,7 @@ class Trace:
 
     def subagent(self) -> "Trace":
         """A trace for the work of a subagent, which `adopt` then adds to this one."""
-        return Trace(self.source)
+        return Trace(self.source, _private=self._private)
 
     def adopt(self, subagent: "Trace") -> None:
         """Take a subagent's calls, each at its time."""
@@ -142,6 +145,7 @@ class Trace:
 
     def _admit(self, raw: _Raw) -> _Raw:
         """All content enters here, whole: every message, call's arguments and result."""
+        self._private.notice(raw)
         return cast(_Raw, without_advice(raw)) if isinstance(raw, str) else raw
 
     def _now(self) -> float:
@@ -168,7 +172,7 @@ class Trace:
         return self._take("") if self._unanswered and not self._unanswered[0][0] else None
 
     def _finish(self, starts: list[int]) -> list[Outcome]:
-        """Not yet redacted. Raises InvalidInput for a trace beyond the limits."""
+        """Not yet scrubbed. Raises InvalidInput for a trace beyond the limits."""
         if len(self.calls) > limits.LINEAGE_ITEMS:
             raise InvalidInput(f"the trace has more than {limits.LINEAGE_ITEMS} tool calls")
         events, request = self._events, canonical(self.goal)
@@ -220,7 +224,7 @@ class Trace:
             outcome.score = min(max(self.reward, 0.0), 1.0)
             outcome.final_verdict = "success" if self.reward >= _FULL_REWARD else "failure"
         outcome.transcript = bounded(outcome.transcript)
-        return outcome
+        return masked(outcome, self._private)
 
 
 def _lineage_item(done: Done) -> dict[str, object]:
