@@ -12,7 +12,7 @@ from ..contracts.errors import InvalidInput
 from ..contracts.ids import SKILL_NAME, SKILL_NAME_CHARS
 from .block import START, prose_lines, with_block
 from .frontmatter import entries, fields, mapping, split
-from .text import one_line
+from .text import inert, one_line
 
 DESCRIPTION_CHARS = 1_024  # the Agent Skills specification's limit
 
@@ -66,7 +66,7 @@ def new_document(name: str, description: str, block: str) -> bytes:
             "letters and digits, with single hyphens between words"
         )
     title = name.replace("-", " ").capitalize()
-    summary = one_line(description).translate(_NO_TAGS) or title
+    summary = inert(one_line(description)).translate(_NO_TAGS) or title
     if len(summary) > DESCRIPTION_CHARS:
         summary = summary[: DESCRIPTION_CHARS - 1].rstrip() + "…"
     quoted = yaml.safe_dump(summary, default_style='"', allow_unicode=True, width=sys.maxsize)

@@ -14,6 +14,7 @@ from .block import read_block, with_block
 from .document import new_document
 from .export import MAIN, Bundle
 from .render import is_generated, render_lesson
+from .text import inert
 
 GATHERED = GATHERED_LESSONS
 
@@ -28,10 +29,12 @@ _NAMED_TOOLS = 20
 
 def with_lessons(document: bytes, lessons: Sequence[Lesson], most: int) -> Bundle:
     """The Lessons go into the managed block, because agents seldom open a reference."""
-    if not lessons:
+    # An earlier release, or PhyAgentOS, may have written the block.
+    written = read_block(document) or ""
+    if not lessons and inert(written) == written:
         return {MAIN: document}
-    section, more = _lessons(lessons, most)
-    block = "\n\n".join(filter(None, (read_block(document), section)))
+    section, more = _lessons(lessons, most) if lessons else ("", {})
+    block = "\n\n".join(filter(None, (inert(written), section)))
     return {MAIN: with_block(document, block), **more}
 
 

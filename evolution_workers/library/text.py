@@ -1,7 +1,8 @@
 """Put untrusted text into Markdown as one inert line, and get it back.
 
 Agents read the source, not the rendered page, so only what could open a structure is escaped.
-Emphasis marks and a backslash before a letter stay as they are.
+Emphasis marks and a backslash before a letter stay as they are, and so does a code span, but for
+what an agent would run or expand in it.
 """
 
 import re
@@ -15,11 +16,16 @@ _INVISIBLE = re.compile(
 _ACTIVE = re.compile(
     r"""
       (?P<span>(?<!`)`(?:(?!<!--|\#\#\#)[^`])+`(?!`))
-    | (?P<slashed>[`\[] | \\(?=[\\`\[<&]))
+    | (?P<slashed>[`\[] | \\(?=[\\`\[<&@!$]))
     | <(?=\S) | &(?=\#?\w+;) | (?<=:)/(?=/) | (?<=www)\. | (?<=\#)\#(?=\#)
+    | (?<![^\W_])@
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# On loading a Skill, Claude Code runs !`x` and ```!, fills in variables and attaches each @file.
+_LOADED = re.compile(r"!(?=`)|(?<=```)!|(?<=~~~)!|\$(?=\d|\{?(?:ARGUMENTS|CLAUDE_))|(?<!\S)@(?=\S)")
+# In a code span, what `inert` writes, and what would be mistaken for it.
+_INERT = re.compile(r"&#(33|36|38|92);|(?<!\S)\\(?=@\S)")
 _BLOCK_OPENER = re.compile(r"(?:\d+[.)]|[-+*#]|##)(?= |$)|#(?=&#35;)|>|~(?=~~)|[-*_](?=[-*_ ]+$)")
 _ESCAPED = re.compile(r"\\([\\`\[<&])|`[^`]+`|&(lt|amp|#[0-9]{2,3});")
 _NAMES = {"<": "lt", "&": "amp"}
@@ -30,9 +36,15 @@ def one_line(text: str) -> str:
     return " ".join(_CONTROL.sub(" ", _INVISIBLE.sub("", text)).split())
 
 
+def inert(markdown: str) -> str:
+    """The text with nothing that is run or expanded when an agent loads it. Idempotent."""
+    # A shell reads `\@` as `@`, so that a command with a scoped package still works.
+    return _LOADED.sub(lambda found: "\\@" if found[0] == "@" else _entity(found[0]), markdown)
+
+
 def escape(text: str) -> str:
-    """A line that cannot open a heading, list, quotation, fence, tag, comment, image or link."""
-    line = _ACTIVE.sub(_disarm, one_line(text))
+    """An inert line that opens no heading, list, quotation, fence, tag, comment, image or link."""
+    line = inert(_ACTIVE.sub(_disarm, one_line(text)))
     if opener := _BLOCK_OPENER.match(line):
         end = opener.end()
         return line[: end - 1] + _entity(line[end - 1]) + line[end:]
@@ -46,7 +58,7 @@ def unescape(line: str) -> str:
 
 def _disarm(match: re.Match[str]) -> str:
     if match["span"]:
-        return match[0]
+        return _INERT.sub(lambda found: f"&#{ord(found[0][0])};{found[0][1:]}", match[0])
     return f"\\{match[0]}" if match["slashed"] else _entity(match[0])
 
 
@@ -57,4 +69,4 @@ def _entity(character: str) -> str:
 def _restore(match: re.Match[str]) -> str:
     if entity := match[2]:
         return _CHARACTERS.get(entity) or chr(int(entity[1:]))
-    return match[1] or match[0]
+    return match[1] or _INERT.sub(lambda found: chr(int(found[1])) if found[1] else "", match[0])

@@ -7,7 +7,7 @@ more than the rules in `credentials`, which mask only the one place.
 import re
 
 from .credentials import PLACEHOLDER, SECRET_LOOKING, STATE
-from .signs import Sign, Signs, Words
+from .signs import Sign, Signs, Words, label_before
 from .text import Lazy
 
 _PASSWORDS = (
@@ -42,17 +42,22 @@ _QUOTED = (
 _CHAR = r"""(?:[^\s\0"'`,;&|<>()\[\]{}\\\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef]|&(?=\w++(?!=)))"""
 _BARE = rf"{_CHAR}{{1,200}}(?<![.:?])(?=[.:?]*+(?!{_CHAR}))"
 _VALUE = rf"{_OPEN}?(?P<v>(?(quote){_QUOTED}|{_BARE}))"
+# The next thing that is said answers the question.
+_ANSWERED = (
+    r"[^\n\0?？]{{0,60}}+[?？]\n\0 (?:(?i:it's|it is|sure,) )?(?P<v>{})(?<!\?)\.?(?:\n\0|\Z)"
+)
 _ARGUMENT = r"""(?:"[^"\n\0]{0,200}+"|'[^'\n\0]{0,200}+'|[^\s\0;|&]{1,200}+)"""
 
-_LABEL = Lazy(r"[\w.-]*\Z")
 _SECRET_KEY = Lazy(
     r"(?i:(?:api|access|secret|private|account|signing|encryption|master|licen[sc]e|subscription"
     r"|auth|app|deploy)[_.-]?key)\Z|(?<![A-Za-z])KEY\Z"
 )
 _IS_KEY = Lazy(r"(?i)(?:token|secret|key|credentials?|jeton|clave)\Z")
+# A variable, a type or a path.
 _CODE = Lazy(
-    r"(?i)[a-z_]*(?:pass(?:word|wd)|token|secret|key)[a-z_]*|[a-z_$]\w*(?:[?!]?\.[a-z_]\w*)+!?"
-    r"|[$%<~/-].*|\./.*|await|new|async|int|bool(?:ean)?|bytes|number|any|text|varchar|u?int\d+"
+    r"(?:\w+_|[a-z]\w*(?=[A-Z]))?(?i:pass(?:word|wd)|token|secret|key)(?:_\w+|[A-Z][a-z]\w*)?"
+    r"|(?i:[a-z_]\w*(?:[?!]?\.[a-z_]\w*)+!?|[$%<~/*-].*|\./.*|await|new|async|bool(?:ean)?|bytes"
+    r"|number|any|text|varchar|u?int\d*(?:array)?)"
 )
 # What is said of a password, as opposed to what it is.
 _REMARK = Lazy(
@@ -70,13 +75,15 @@ _CLAUSE_END = Lazy(
 _LINE_END = Lazy(r"[ \t]*(?:\Z|[\n\0#]|\\n|\.(?!\w)|, \w+ \w)")
 _ANSWER = Lazy(r"(?i)(?:yes|yeah|nope|sure|okay|none|done|skip|please|thanks|continue|never)\W*")
 _CHANGE = Lazy(r"(?i)\b(?:(?:re)?set|changed?|updated?) (?:\w+ ){0,3}\w*password\Z")
+_REFERENCE = Lazy(r"[\[$%]|[~.]?/\w+/|[A-Za-z]:[\\/]|\*\*")
 _PORTS = Lazy(r"[\d.:/-]+(?:tcp|udp)?")
 _USER_OPTION = Lazy(r"(?<!\S)(?:-[uU]|--user(?:name)?)[ =]?\w")
 _PORT_OR_PROJECT = Lazy(r"\b(?:git|mkdir|ps|psql|pg_\w+|ssh|docker(?! login)|journalctl|diff)\b")
 
 
-def _is_value(value: str) -> bool:
-    return not PLACEHOLDER.re.fullmatch(value) and not value.startswith(("[", "$", "%"))
+def is_value(value: str) -> bool:
+    """Whether it is the thing itself, rather than a variable, a path or a placeholder."""
+    return not PLACEHOLDER.re.fullmatch(value) and not _REFERENCE.re.match(value)
 
 
 def _is_word_given(match: re.Match[str], ending: Lazy) -> bool:
@@ -91,18 +98,21 @@ def _is_word_given(match: re.Match[str], ending: Lazy) -> bool:
 
 def _assigned(match: re.Match[str], cue: int) -> str:
     text, value, link = match.string, match["v"], match["link"]
-    label = _LABEL.re.search(text, max(0, cue - 40), match.start())[0]  # type: ignore[index]
+    label = label_before(text, match.start())
     is_key = bool(_IS_KEY.re.search(label))
-    if not _is_value(value) or (label[-3:].lower() == "key" and not _SECRET_KEY.re.search(label)):
+    if not is_value(value) or (label[-3:].lower() == "key" and not _SECRET_KEY.re.search(label)):
         return ""
-    if label.lower() in ("pass", "pin", "pwd", "clave") and link != "=" and not match["quote"]:
-        return "secret" if label.lower() == "pin" and value.isdigit() and len(value) > 3 else ""
-    if link == " ":
-        given = label.startswith("-") and not label.startswith(("--no-", "--with-", "--ask-"))
-        given = given and bool(match["quote"] or not _CODE.re.fullmatch(value))
+    # "Tests pass: ...", but not "pass": "...".
+    if label.lower() in ("pass", "pin", "pwd", "key", "clave") and "=" not in link:
+        if label.lower() == "pin" and value.isdigit():
+            return "secret" if len(value) > 3 else ""
+        if not text.startswith(('"', "'", "\\"), match.start()):
+            return ""
+    if match["quote"] and is_key:
+        given = " " not in value and not _CODE.re.fullmatch(value)
+        given = given and (len(value) >= 6 or link == "=")
     elif match["quote"]:
-        given = " " not in value or (not is_key and "password" not in value.lower())
-        given = given and not (is_key and len(value) < 6 and link != "=")
+        given = " " not in value or "password" not in value.lower()
     elif _CODE.re.fullmatch(value) or text.startswith(("(", "[", "<"), match.end()):
         given = False
     elif link == "=" and not text.startswith((",", ")"), match.end()):
@@ -116,7 +126,7 @@ def _assigned(match: re.Match[str], cue: int) -> str:
 
 def _stated(match: re.Match[str], _cue: int) -> str:
     value = match["v"]
-    if not _is_value(value) or _CODE.re.fullmatch(value):
+    if not is_value(value) or _CODE.re.fullmatch(value):
         return ""
     looks_it = SECRET_LOOKING.re.match(value) and not value.isalpha()
     if match["is"] in (None, "to", "on"):
@@ -129,12 +139,12 @@ def _stated(match: re.Match[str], _cue: int) -> str:
 def _key_stated(match: re.Match[str], _cue: int) -> str:
     value = match["v"]
     given = len(value) >= 8 and SECRET_LOOKING.re.match(value) and not value.isalpha()
-    return "secret" if given and _is_value(value) and not _CODE.re.fullmatch(value) else ""
+    return "secret" if given and is_value(value) and not _CODE.re.fullmatch(value) else ""
 
 
 def _stated_abroad(match: re.Match[str], _cue: int) -> str:
     value = match["v"]
-    if not _is_value(value) or len(value) < 3 or _CODE.re.fullmatch(value):
+    if not is_value(value) or len(value) < 3 or _CODE.re.fullmatch(value):
         return ""
     if match["quote"] or not (value.isalpha() or match["gap"]):
         return "secret" if match["link"] or SECRET_LOOKING.re.match(value) else ""
@@ -144,7 +154,7 @@ def _stated_abroad(match: re.Match[str], _cue: int) -> str:
 
 
 def _argument(match: re.Match[str], _cue: int) -> str:
-    return "secret" if _is_value(match["v"]) and not match["v"].startswith("-") else ""
+    return "secret" if is_value(match["v"]) and not match["v"].startswith("-") else ""
 
 
 def _line_before(match: re.Match[str]) -> str:
@@ -165,8 +175,17 @@ def _option(programs: str, option: str) -> Sign:
 SIGNS = (
     Sign(
         f"{_PASSWORDS}|{_KEYS}",
-        rf"""\d{{0,2}}(?:\\?["']|\*\*)?(?P<link> ?(?:=>|:=|[:=：](?![:=]))(?:\*\*)? ?| ){_VALUE}""",
+        rf"""\d{{0,2}}(?:\\?["']|\*\*)?(?P<link> ?(?:=>|:=|[:=：](?![:=]))(?:\*\*)? ?){_VALUE}""",
         _assigned,
+        label=True,
+    ),
+    Sign(
+        "",
+        r"""-(?<![^\s"'`]-)-?(?!no-|with-|ask-|show-)(?:[a-z]{1,20}+-){0,3}(?:password|passwd"""
+        r"""|pass"""
+        r"|passphrase|token|secret|pin|t?otp|(?:api|access|secret|license|auth)-?key)"
+        rf" {_VALUE}",
+        lambda match, cue: "" if _CODE.re.fullmatch(match["v"]) else _argument(match, cue),
     ),
     Sign(
         _PASSWORDS,
@@ -201,13 +220,12 @@ SIGNS = (
         "secret",
         before=True,
     ),
-    # The next thing that is said answers the question.
     Sign(
-        f"{_PASSWORDS}|{_FOREIGN_PASSWORDS}|{_CODES}",
-        r"[^\n\0?？]{0,60}+[?？]\n\0 (?:(?i:it's|it is|sure,) )?(?P<v>[!-~]{4,64}?)\.?(?:\n\0|\Z)"
-        r"(?<!\?\n\0)",
+        f"{_PASSWORDS}|{_FOREIGN_PASSWORDS}",
+        _ANSWERED.format(r"[!-~]{4,64}?"),
         lambda match, cue: "" if _ANSWER.re.fullmatch(match["v"]) else _argument(match, cue),
     ),
+    Sign(_CODES, _ANSWERED.format(r"\d{4,8}"), "secret"),
     Sign(
         "auth",
         r"(?<=AUTH) (?:(?!PLAIN|LOGIN)[\w-]{1,40} (?=[^\s\0]++(?:\Z|[\n\0])))??"
@@ -222,7 +240,7 @@ SIGNS = (
     _option("zip|unzip|sqlcmd|mosquitto_pub|mosquitto_sub", "-P "),
     _option("ldapsearch|ldapmodify", "-w "),
     _option("curl", r"""(?:-u ?|--user[ =])["']?[^\s\0:]{0,80}:"""),
-    Sign("p", rf"(?<= -p) {_VALUE}", _beside_a_user),
+    Sign("", rf"-p(?<= -p) {_VALUE}", _beside_a_user),
     Sign(
         "echo|printf",
         rf"""(?: -n)? {_VALUE}["']? ?\| ?(?:sudo -S|[^|\n\0]{{0,80}}--(?:password-stdin"""
@@ -230,8 +248,8 @@ SIGNS = (
         _argument,
     ),
     Sign(
-        "http|https|postgres|postgresql|mysql|redis|rediss|amqp|amqps|mongodb|srv|ftp|smtp",
-        r"(?:\+\w{1,12})?://[^\s\0/:@]{0,80}+:(?P<v>[^\s\0/]{1,200})@",
+        "",
+        r"://[^\s\0/:@]{0,80}+:(?P<v>[^\s\0/]{1,200})@",
         _argument,
     ),
 )
@@ -241,14 +259,14 @@ def _is_auth_argument(value: str) -> bool:
     return not (value.isupper() and value.isalpha()) and not STATE.re.fullmatch(value)
 
 
-_SIGNS = Signs(SIGNS)
+find = Signs(SIGNS).find
 
 
 def mask_given(text: str) -> str:
     """Mask each secret where it is given."""
     pieces: list[str] = []
     copied = 0
-    for _, start, end in _SIGNS.find(Words(text)):
+    for _, start, end in find(Words(text)):
         if start >= copied:
             pieces += (text[copied:start], "[secret]")
             copied = end

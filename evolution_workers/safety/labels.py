@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from .signs import Sign
+from .signs import Sign, label_before
 from .text import Lazy, has_mask
 
 _WHO = (
@@ -35,10 +35,9 @@ _KINDS = {
 }
 _KIND = Lazy("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
 _WORD_BREAK = Lazy(r"(?<=[a-z])(?=[A-Z])|[\x00-/:-@\[-`{-\u024f]+")
-_LABEL = Lazy(r"(?:(?i:first|last|full|date of|user|customer|account|phone|zip|postal) )?[\w-]*\Z")
 _SHAPES = {
     "name": Lazy(
-        r"(?u)(?!(?i:str|string|text|null|none|optional|name|required)\b)[^\W\d_][\w .'’-]*"
+        r"(?u)(?!(?i:str|string|text|null|none|optional|name|required|claude)\b)[^\W\d_][\w .'’-]*"
     ),
     "email": Lazy(r"[^\s@]+@[^\s@]+"),
     "phone": Lazy(r"\+?[\d(][\d ().-]{5,}"),
@@ -68,15 +67,22 @@ def fits(kind: str, value: str) -> bool:
 
 def _labelled(match: re.Match[str], cue: int) -> str:
     text, value = match.string, match["v"]
-    label = _LABEL.re.search(text, max(0, cue - 40), match.end("rest"))
-    kind = kind_of((label and label[0]) or text[cue : match.start()])
+    label = label_before(text, cue) + text[cue : match.start()]
+    start = match.start() - len(label)
+    # In a form, it may be two words.
+    kind = (
+        kind_of(f"{label_before(text, start - 1)} {label}")
+        if text[start - 1 : start] == " "
+        else ""
+    )
+    kind = kind or kind_of(label)
     if kind == "person" or (kind == "id" and " " in value and not value.isupper()):
         beside = _PERSONAL_FIELD.re.match(text, match.end())
-        return "name" if beside and value.istitle() and fits("name", value) else ""
+        return "guess" if beside and value.istitle() and fits("name", value) else ""
     if kind in ("", "secret") or not fits(kind, value):
         return ""
     if match["quote"]:
-        return kind
+        return kind if not label.lower().endswith("id") or is_numbered(value) else ""
     # Unquoted, it may be a variable or a type.
     if text.startswith(("(", "[", ";", "<"), match.end()) or "." in value.replace(". ", ""):
         return kind if kind in ("dob", "phone") else ""
@@ -99,10 +105,11 @@ SIGN = Sign(
     "|passport|last four|author|committer|off by|authored by|apellido|apellidos|prénom|vorname"
     "|nachname|sobrenome|cognome|adresse|anschrift|dirección|direccion|geburtsdatum|nacimiento"
     "|naissance|teléfono|telefon|姓名|氏名|фамилия|电话|手机号|電話番号|地址|住所|адрес|生年月日|出生日期",
-    r"""(?P<rest>\d?)(?:\\?["']|\*\*)? ?[:=：](?:\*\*)? {0,4}(?P<quote>\\?["'])?"""
+    r"""\d?(?:\\?["']|\*\*)? ?[:=：](?:\*\*)? {0,4}(?P<quote>\\?["'])?"""
     r"""(?P<v>(?(quote)(?:[^\n\0"'\\]|\\u|(?<=\w)'(?=\w)){1,200}+(?=\\?["'])"""
     r"""|[^\s\0"'`,;&|<>()\[\]{}\\，。]{1,80}(?: [A-Z\d][\w.'-]{0,30}+){0,5}(?<![.:])))""",
     _labelled,
+    label=True,
 )
 
 

@@ -1,16 +1,14 @@
 """Names and identifiers, which must stay distinct and so cannot simply be masked."""
 
 import shlex
-from collections.abc import Callable
 
 from .. import shell
 from ..contracts import limits
 from ..contracts.ids import fingerprint
 from .redaction import redact
-from .text import Lazy, cut, settle, visible
+from .text import Lazy, cut, remembering_harmless, settle, visible
 
 _ID_CHARS = 200
-_REMEMBERED = 4096
 _PLAINLY_HARMLESS = Lazy(
     r"(?:[a-z]{1,8}[-_])?\d{1,6}|[a-z]{1,15}|id-[0-9a-f]{20}|[0-9a-f]{20,64}(?<!\d{20})"
     r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -26,24 +24,7 @@ _WITHOUT_SUBCOMMANDS = Lazy(
 _PHRASE_WORDS = 6
 
 
-def _remembering_harmless(clean: Callable[[str], str]) -> Callable[[str], str]:
-    """Skip the work for a name seen before. Only names that needed no change are kept."""
-    harmless: set[str] = set()
-
-    def cleaned(text: str) -> str:
-        if text in harmless:
-            return text
-        result = clean(text)
-        if result == text:
-            if len(harmless) >= _REMEMBERED:
-                harmless.clear()
-            harmless.add(text)
-        return result
-
-    return cleaned
-
-
-@_remembering_harmless
+@remembering_harmless
 def safe_id(text: str) -> str:
     """The identifier itself if it is harmless, and otherwise a stable hash of it."""
     if _PLAINLY_HARMLESS.re.fullmatch(text):
@@ -59,19 +40,19 @@ def _one_line(text: str) -> str:
     return cut(redact(" ".join(visible(text).split())), limits.NAME_CHARS)
 
 
-@_remembering_harmless
+@remembering_harmless
 def argument_name(text: str) -> str:
     """The name without any value that was written after it."""
     return settle(lambda name: _one_line(name.partition("=")[0]), text)
 
 
-@_remembering_harmless
+@remembering_harmless
 def status_name(text: str) -> str:
     """A status in the spelling that parsing gives it."""
     return settle(lambda s: _one_line(s).lower().replace(" ", "_").replace("-", "_"), text)
 
 
-@_remembering_harmless
+@remembering_harmless
 def tool_name(text: str) -> str:
     """A tool's name; of a call or a command line, only the program and its subcommand."""
     return settle(lambda name: _one_line(_without_values(name)) or "[name]", text)

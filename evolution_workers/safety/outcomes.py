@@ -12,7 +12,8 @@ from .error_lines import error_line
 from .names import argument_name, safe_id, status_name, tool_name
 from .private import PrivateValues
 from .redaction import redact
-from .text import cut, settle
+from .signs import Words
+from .text import BETWEEN_TEXTS, visible, cut, settle
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _IDENTIFIERS = ("task_id", "root_task_id", "family", "source", "run_id", "app", "user", "project")
@@ -38,10 +39,11 @@ def masked(outcome: Outcome, values: PrivateValues) -> Outcome:
 def _without_private_values(outcome: Outcome) -> Outcome:
     values, prose = PrivateValues(personal=bool(outcome.transcript)), _prose_of(outcome)
     if not outcome.transcript:
-        values.notice(prose)
+        values.notice_words(Words(BETWEEN_TEXTS.join(map(visible, prose))))
         return masked(outcome, values)
     clean = transcripts.cleaned([*prose, *transcripts.texts_of(outcome.transcript, values)], values)
-    return _with_texts(outcome, clean, values)
+    outcome = _with_texts(outcome, clean, values)
+    return _with(outcome, {"goal": cut(outcome.goal, limits.GOAL_CHARS)})
 
 
 def _prose_of(outcome: Outcome) -> list[str]:

@@ -15,7 +15,7 @@ _NOT_A_NAME = (
     r"(?!(?:I|The|An?|And|But|Or|So|It|If|In|On|At|To|For|From|With|My|Your|This|That|There|Not|No"
     r"|Yes|Please|Thanks?|Sorry|Sure|Here|Just|Can|Could|Is|Was|Has|Claude|Codex|Gemini|World|Team"
     r"|All|Everyone|Again|User|Customer|Support|Agent|Assistant|Sir|Madam|Mrs?|Ms|Dr|Herr|Frau|Sie"
-    r"|Street|Avenue|Code|Error|Required|Invalid|Zip|Email|Order)\b)"
+    r"|Period|Mono|Street|Avenue|Code|Error|Required|Invalid|Zip|Email|Order)\b)"
 )
 _WORD = (
     rf"{_NOT_A_NAME}(?:[OD]['’]|Ma?c)?{_UPPER}{_LOWER}{{1,24}}+(?:-{_UPPER}{_LOWER}{{1,24}}+)?"
@@ -34,6 +34,9 @@ _DATE = (
 _LINK = r"""(?:[ :*"'`#]|\b(?:is|es|est|ist|lautet|é|è|on|el|le|am|em|be|was)\b|[は是为：]){1,12}"""
 _SURNAME = Lazy(rf"(?:{_NEXT}){{1,2}}")
 _WHOLE_NAME = Lazy(_FULL_NAME)
+_NAME_IN_PROSE = Lazy(rf"(?<![\w/.$-]){_NAME}(?![/-])")
+_EMAIL_END = Lazy(r"@(?:[\w-]{1,63}+\.){1,8}[A-Za-z]{2,24}+(?![\w:])")
+_EMAIL_START = Lazy(r"(?<![\w.+:/\\-])(?:\\n)?([\w.+-]{1,64})\Z")
 _FIRST_WORD = Lazy(r"[A-Za-z]*")
 
 # Names that are also words. They count only with their capital, and never by themselves as a cue.
@@ -42,6 +45,7 @@ ALSO_WORDS = frozenset(
     "wood hill bell cook price ward rose hope joy faith max min art ray rich frank pat sue rob "
     "jack drew lane park day west north case key list link field stone love best good new "
     "april june august summer dawn sky cash read close ruby rust swift do an he so to le la de "
+    "jan julia grace amber aria aurora madison charlotte victoria santiago milan jordan mason "
     "van von der den del da di dos bin al el".split()
 )
 
@@ -57,12 +61,19 @@ def is_full_name(value: str) -> bool:
 
 
 def full_names(words: Words) -> Iterator[Found]:
-    """A common given name with a capitalised word after it."""
+    """A common given name with its capital, and any capitalised words after it."""
     text = words.text
     for given in sorted(given_names() & words.distinct):
         for start, _ in words.places(f" {given} "):
-            if match := _WHOLE_NAME.re.match(text, start):
-                yield Found("name", *match.span())
+            match = _NAME_IN_PROSE.re.match(text, start)
+            if match and (" " in match[0] or match[0].lower() not in ALSO_WORDS):
+                yield Found("guess", *match.span())
+
+
+def emails(text: str) -> Iterator[Found]:
+    for end in _EMAIL_END.re.finditer(text):
+        if start := _EMAIL_START.re.search(text, max(0, end.start() - 66), end.start()):
+            yield Found("email", start.start(1), end.end())
 
 
 def _if_given_name(match: re.Match[str], _cue: int) -> str:
@@ -178,8 +189,13 @@ SIGNS = (
         "address",
     ),
     Sign(
-        "home|users",
-        r"(?<![\w.]/home)(?<![\w.]/Users)(?:(?<=/home)|(?<=[/\\]Users))[/\\]{1,2}"
+        "",
+        r"/home(?<![\w.]/home)/(?P<v>\w[\w.-]{1,40}+)",
+        "login",
+    ),
+    Sign(
+        "",
+        r"Users(?<=[/\\]Users)(?<![\w.]{2}/Users)[/\\]{1,2}"
         r"(?P<v>\w[\w.-]{1,40}+)",
         "login",
     ),

@@ -4,16 +4,20 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
 from urllib.parse import quote, quote_plus, unquote
 
 from . import given_secrets, labels, people
 from .credentials import PLACEHOLDER
-from .signs import Found, Signs, Words
-from .text import BETWEEN_TEXTS, MASK, PSEUDONYM, Lazy, visible
+from .signs import Found, Signs, Words, occurrences, stands_alone
+from .text import BETWEEN_TEXTS, MASK, PSEUDONYM, Lazy, has_mask, lower, visible
 
-_SIGNS = Signs([*given_secrets.SIGNS, labels.SIGN, *people.SIGNS])
-_SECRET_SIGNS = Signs(given_secrets.SIGNS)
+_ALL = [*given_secrets.SIGNS, labels.SIGN, *people.SIGNS]
+_SIGNS = Signs(_ALL)
+# A long text is a file or a log, with too many words to read for every sign.
+_LONG_TEXT = 4_000
+_BATCH_CHARS = 50_000
+_TELLING = {"*password", "*passwort", "contraseña", "mot de passe", "auth", "verification code"}
+_SIGNS_IN_LONG_TEXT = Signs(_ALL, only=_TELLING)
 _MOST_VALUES = 20_000
 _MOST_NODES = 100_000
 # Stock accounts and stand-ins. They hide nothing, and commands are made of them.
@@ -22,15 +26,13 @@ _COMMON = frozenset(
     "default postgres mysql redis mongo rabbitmq minio dev demo local localhost none null true "
     "false string value name app node ubuntu debian runner vscode docker git build ci www web api "
     "shared public home work workspace src main agent claude codex bot unknown you me foo bar "
-    "linuxbrew staging prod production system service deploy jenkins sandbox coder".split()
+    "linuxbrew staging prod production system service deploy jenkins sandbox coder "
+    "redacted node_modules nobody".split()
 )
-_MASK = Lazy(MASK)
 _PSEUDONYM = Lazy(PSEUDONYM)
-_EMAIL_END = Lazy(r"@(?:[\w-]{1,63}+\.){1,8}[A-Za-z]{2,24}+(?![\w:])")
-_EMAIL_START = Lazy(r"(?<![\w.+:/\\-])(?:\\n)?([\w.+-]{1,64})\Z")
 _NAME_PART = Lazy(r"(?u)[^\W\d_]{2,}(?:['’-][^\W\d_]+)*")
 _TYPED_ID = Lazy(r"[a-z_]+_(\d{6,})")
-_ESCAPE = Lazy(r"(?:\\[nrt]|%[0-9A-Fa-f]{2}| -p)\Z")
+_FEW = 300
 
 
 class PrivateValues:
@@ -44,47 +46,74 @@ class PrivateValues:
         self._personal = personal
         # Each spelling in lower case, with its kind and the value that it spells.
         self._spellings: dict[str, tuple[str, str]] = {}
-        self._by_word: dict[str, list[str]] = {}
+        self._lengths: dict[str, set[int]] = {}  # of the spellings, by their first two letters
         self._pseudonyms: dict[tuple[str, str], str] = {}
+        self._capitalised: set[str] = set()
         self._last: Counter[str] = Counter()
+        # Short texts are read in batches, which is quicker and keeps a question by its answer.
+        self._unread: list[str] = []
+        self._unread_chars = 0
 
     def __len__(self) -> int:
+        self._catch_up()
         return len(self._spellings)
 
     def notice(self, raw: object) -> None:
         """Learn the private values in a text, or in arguments or a result of any shape."""
-        texts, pending = [], [("", raw)]
-        for label, value in islice(pending, _MOST_NODES):  # It grows while it is read.
-            if isinstance(value, Mapping):
+        pending = [("", raw)]
+        for label, value in pending:  # It grows while it is read.
+            if isinstance(value, str | int):
+                if label and (kind := self.kind_of_field(label, value)):
+                    self.add(kind, str(value))
+                if isinstance(value, str) and value:
+                    self._notice_text(visible(value))
+            elif len(pending) > _MOST_NODES:  # A recorded value may contain itself.
+                continue
+            elif isinstance(value, Mapping):
                 pending += labels.fields(value)
             elif isinstance(value, list | tuple):
                 pending += [(label, item) for item in value]
-            elif isinstance(value, str | int):
-                if kind := self.kind_of_field(label, value):
-                    self.add(kind, str(value))
-                if isinstance(value, str):
-                    texts.append(value)
-        self.notice_words(Words(BETWEEN_TEXTS.join(map(visible, texts))))
 
     def notice_words(self, words: Words) -> None:
-        """As `notice`, for a visible text whose words the caller needs too."""
-        text = words.text
+        """As `notice`, but at once and for every sign, however long the visible text."""
         if self._personal:
-            found = [*_SIGNS.find(words), *people.full_names(words), *_emails(text)]
+            self._learn(words.text, [*_SIGNS.find(words), *people.full_names(words)])
+        else:
+            self._learn(words.text, given_secrets.find(words))
+
+    def _notice_text(self, text: str) -> None:
+        if len(text) > _LONG_TEXT and self._personal:
+            self._learn(text, _SIGNS_IN_LONG_TEXT.find(Words(text)))
+            return
+        self._unread.append(text)
+        self._unread_chars += len(text)
+        if self._unread_chars > _BATCH_CHARS:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        if self._unread:
+            text, self._unread, self._unread_chars = BETWEEN_TEXTS.join(self._unread), [], 0
+            self.notice_words(Words(text))
+
+    def _learn(self, text: str, found: list[Found]) -> None:
+        if self._personal:
+            found += people.emails(text)
             for kind, number in _PSEUDONYM.re.findall(text):
                 self._last[kind] = max(self._last[kind], int(number))
-        else:
-            found = _SECRET_SIGNS.find(words)
         for kind, start, end in found:
             self.add(kind, text[start:end])
 
     def kind_of_field(self, label: str, value: str | int) -> str:
         """The kind of private value that this field holds as a whole, or ""."""
-        kind, text = labels.kind_of(label), str(value)
-        if not kind or not text or isinstance(value, bool) or PLACEHOLDER.re.fullmatch(text):
+        kind = labels.kind_of(label)
+        if (
+            not kind
+            or isinstance(value, bool)
+            or PLACEHOLDER.re.fullmatch(text := str(value) or "*")
+        ):
             return ""
         if kind == "secret":
-            return kind
+            return kind if given_secrets.is_value(text) else ""
         if kind == "person":
             return "name" if label.lower() != "name" and people.is_full_name(text) else ""
         return kind if labels.fits(kind, text) and text.lower() not in _COMMON else ""
@@ -92,15 +121,18 @@ class PrivateValues:
     def add(self, kind: str, value: str) -> None:
         """Learn one value, in each form that it may come back in."""
         value = visible(value).strip()
-        if value.lower() in self._spellings or len(self) > _MOST_VALUES or _MASK.re.search(value):
+        if len(self._spellings) > _MOST_VALUES or has_mask(value):
             return
         if kind == "secret":
             for secret in (value, value.rstrip("!"), unquote(value), value.removeprefix("Bearer ")):
                 self._spell(kind, secret, secret, 3)
         elif not self._personal:
             return
-        elif kind in ("name", "login"):
-            self._add_name(value, whole=kind == "login")
+        elif kind == "login":
+            self._spell("name", value, value, 3)
+            self._add_name_within(value)
+        elif kind in ("name", "guess"):
+            self._add_name(value, guessed=kind == "guess")
         else:
             # Of `gift_card_1234567`, the type is worth keeping.
             typed = _TYPED_ID.re.fullmatch(value)
@@ -119,58 +151,63 @@ class PrivateValues:
 
     def mask(self, text: str) -> str:
         """The text without any value that was noticed."""
-        return self.mask_words(Words(visible(text))) if self._spellings else text
+        return self.mask_visible(visible(text)) if self else text
 
     def mask_all(self, texts: Iterable[str]) -> dict[str, str]:
         """What each text becomes, in one pass over them all."""
+        self._catch_up()
         distinct = list(dict.fromkeys(texts))
-        masked = self.mask_words(Words(BETWEEN_TEXTS.join(map(visible, distinct))))
+        masked = self.mask_visible(BETWEEN_TEXTS.join(map(visible, distinct)))
         return dict(zip(distinct, masked.split(BETWEEN_TEXTS), strict=False))
 
-    def mask_words(self, words: Words) -> str:
-        """As `mask`, for a visible text whose words are at hand."""
-        text = words.text
+    def mask_visible(self, text: str) -> str:
+        """As `mask`, for visible texts that may be joined."""
         pieces: list[str] = []
         copied = 0
-        for start, _, spelling in sorted(self._places(words)):
+        for start, spelling in sorted(self._places(text), key=lambda at: (at[0], -len(at[1]))):
             kind, value = self._spellings[spelling]
             end = start + len(spelling)
-            if start >= copied and _stands_alone(text, start, end, kind):
+            is_word = kind == "name" and value in self._capitalised and text[start].islower()
+            if start >= copied and not is_word and stands_alone(text, start, end, kind):
                 pieces += (text[copied:start], self.pseudonym(kind, value))
                 copied = end
         return "".join(pieces) + text[copied:]
 
-    def _places(self, words: Words) -> Iterator[tuple[int, int, str]]:
-        spellings = list(self._spellings)
-        if len(spellings) > _FEW:
-            keys = {"", *words.distinct, *_DIGITS.re.findall(words.text)} & self._by_word.keys()
-            spellings = [spelling for key in keys for spelling in self._by_word[key]]
-        # The one letter whose lower case is longer.
-        lowered = words.text.replace("İ", "i").lower() if spellings else ""
-        for spelling in spellings:
-            at = lowered.find(spelling)
-            while at >= 0:
-                yield at, -len(spelling), spelling
-                at = lowered.find(spelling, at + len(spelling))
-
-    def _add_name(self, name: str, *, whole: bool) -> None:
-        if whole:
-            self._spell("name", name, name, 3)
-            self._add_name_within(name)
+    def _places(self, text: str) -> Iterator[tuple[int, str]]:
+        lowered = lower(text) if self._spellings else ""
+        if len(self._spellings) <= _FEW:
+            for spelling in self._spellings:
+                yield from ((at, spelling) for at in occurrences(lowered, spelling))
             return
-        parts = _NAME_PART.re.findall(name)
-        for part in parts:
-            if len(parts) == 1 or not part.islower() or name.islower():
-                self._spell("name", part, part, 2)
+        # A search for each of many values would take quadratic time.
+        for at in range(len(lowered)):
+            for length in self._lengths.get(lowered[at : at + 2], ()):
+                if (part := lowered[at : at + length]) in self._spellings:
+                    yield at, part
+
+    def _add_name(self, name: str, *, guessed: bool = False) -> None:
+        """What is only guessed to be a name may be a word, and is masked only with its capital."""
+        for part in _NAME_PART.re.findall(name):
+            if part.lower() in people.ALSO_WORDS or (
+                guessed and part.lower() not in self._spellings
+            ):
+                self._capitalised.add(part.lower())
+            elif not guessed:
+                self._capitalised.discard(part.lower())
+            self._spell("name", part, part, 2)
+        for gap in (".", "_", "-", "") if name.count(" ") == 1 else ():
+            self._spell("name", name.replace(" ", gap), name, 6)
 
     def _add_name_within(self, handle: str) -> None:
         """`ana.ruiz7` names a person; `build.bot` does not."""
         parts = Words(handle).view.split()
         if len(parts) == 2 and parts[0] in people.given_names():
-            self._add_name(" ".join(part for part in parts if len(part) > 2), whole=False)
+            self._add_name(parts[0])
+            self._add_name(parts[1], guessed=True)
 
     def _spell(self, kind: str, text: str, value: str, shortest: int) -> None:
-        if not shortest <= len(text) <= 4096 or text.lower() in _COMMON:
+        lowered = text.lower()
+        if not shortest <= len(text) <= 4096 or lowered in _COMMON or lowered in self._spellings:
             return
         forms = [text]
         if not (text.isascii() and text.isalnum()):
@@ -178,47 +215,6 @@ class PrivateValues:
             forms += (quote(safe, safe=""), quote_plus(safe), json.dumps(text)[1:-1])
             forms += (text.replace("'", "'\\''"), re.sub(r"([^\w.-])", r"\\\1", text))
         for form in forms:
-            if (spelling := form.replace("İ", "i").lower()) not in self._spellings:
+            if (spelling := lower(form)) not in self._spellings:
                 self._spellings[spelling] = (kind, value.lower())
-                key = max(_DIGITS.re.findall(form) or Words(form).view.split() or [""], key=len)
-                self._by_word.setdefault("" if kind == "secret" else key, []).append(spelling)
-
-
-_FEW = 40
-_DIGITS = Lazy(r"\d{4,}")
-
-
-def _emails(text: str) -> Iterator[Found]:
-    for end in _EMAIL_END.re.finditer(text):
-        if start := _EMAIL_START.re.search(text, max(0, end.start() - 66), end.start()):
-            yield Found("email", start.start(1), end.end())
-
-
-def _stands_alone(text: str, start: int, end: int, kind: str) -> bool:
-    """Whether this is the value, rather than a part of another word, number or mask."""
-    found, before, after = text[start:end], text[start - 1 : start], text[end : end + 1]
-    bracket = text.rfind("[", max(0, start - 12), start + 1)
-    if bracket >= 0 and (mask := _MASK.re.match(text, bracket)) and mask.end() > start:
-        return False
-    if kind == "name" and found.lower() in people.ALSO_WORDS and not found.istitle():
-        return False
-    if kind == "secret" and len(found) >= 8 and not (found.isalpha() or found.isdigit()):
-        return True
-    if found.isdigit() and _IN_NUMBER.re.search(
-        text[max(0, start - 2) : start] + "|" + text[end : end + 2]
-    ):
-        return False
-    joins = str.isalpha if kind == "name" else str.isalnum
-    if _is_spaced(found[-1]) and _is_spaced(after) and joins(after):
-        return False
-    if _is_spaced(found[0]) and _is_spaced(before) and joins(before):
-        return bool(_ESCAPE.re.search(text, max(0, start - 3), start))
-    return True
-
-
-_IN_NUMBER = Lazy(r"\d\.\||\|\.\d")
-
-
-def _is_spaced(char: str) -> bool:
-    """Whether it is of a script that puts spaces between words, as Chinese and Thai do not."""
-    return char.isalnum() and (char < "\u0e00" or "\u1e00" <= char < "\u2000")
+                self._lengths.setdefault(spelling[:2], set()).add(len(spelling))

@@ -1,7 +1,7 @@
 """Mask credentials, addresses, absolute paths, opaque ids and personal numbers."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from . import credentials, tokens
 from .given_secrets import mask_given
@@ -87,6 +87,7 @@ _FIRST = (
         r"|(?=[a-f:]{0,9}\d)[0-9a-f]{3,4}:(?:[0-9a-f]{1,4}:){0,5}(?::[0-9a-f]{1,4}){1,6})(?!\w)"
         rf"|localhost(?=:\d){_AFTER_HOST})",
         _url,
+        near=":(?:X{0,4}:|(?<=X{9}:)X)",
     ),
 )
 _HOSTS_AND_PATHS = (
@@ -131,6 +132,7 @@ _LAST = (
         r"|[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}(?= ?\d))(?: ?\d{4}){2,6}(?: ?\d{1,3})?"  # IBAN
         r")(?!\w|[.-]\d)",
         "[number]",
+        near="00(?:[ .()0-]{5}|(?<=[ .()0-]{7})| ?[a-z0]{4} ?0)",
     ),
     Rule(
         ["phone", "mobile", "cell", "fax", "ssn"],
@@ -142,9 +144,14 @@ _LAST = (
 # In a command, a dotted name or a leading slash is seldom a host or someone's folder.
 _PRIVATE_PATH = Rule(
     ["/home", "/users", "/root", "/tmp", "/var/", "/private/", "/mnt/", "/volumes/", "/media/"],
-    r"(?:(?<![\w.~/*)\]}-])|(?<=\\n)|(?<= -[A-Za-z]))(?P<v>/(?:home|Users|root|tmp|var|private|mnt"
-    rf"|Volumes|media)(?:/{_FOLDER}++(?: [A-Z]\w++)?(?=/))*+/(?:{_SEGMENT}|{MASK})++)",
+    r"(?:(?<![\w.~/*)\]}-])|(?<=\\n)|(?<= -[A-Za-z]))"
+    r"(?P<v>(?:/[a-z](?=/Users))?/(?:home|Users|root|tmp|var|private|mnt"
+    rf"|Volumes|media)(?:/{_FOLDER}++(?: [A-Z]\w++)?(?=/))*+/(?:{_SEGMENT}|{MASK})*+)",
     _path,
+)
+# What the looser rules take for a secret in source code. It is masked there, but not elsewhere.
+_CODE = Lazy(
+    r"[\s(\[{<*/\\]|\A(?:[A-Za-z_$.]+|.{0,5}|v?[\d.]+|\w+\.[A-Za-z.]+|[A-Za-z]+\d+[A-Za-z]{4,})\Z"
 )
 _RULES = Rules(*_FIRST, *_HOSTS_AND_PATHS, *_LAST)
 _EVIDENCE_RULES = Rules(*_FIRST, _PRIVATE_PATH, *_LAST)
@@ -159,7 +166,7 @@ def _redact_once(text: str) -> str:
     return mask_given(_RULES.apply(credentials.mask_before_label(text)))
 
 
-def redact_evidence(text: str, learn: Callable[[str, str], None]) -> str:
+def redact_evidence(text: str, words: Iterable[str], learn: Callable[[str, str], None]) -> str:
     """One pass over visible text that keeps commands whole. `learn` is told of each secret."""
 
     def on_secret(value: str) -> None:
@@ -167,7 +174,4 @@ def redact_evidence(text: str, learn: Callable[[str, str], None]) -> str:
         if credentials.SECRET_LOOKING.re.match(value) and not _CODE.re.search(value):
             learn("secret", value)
 
-    return _EVIDENCE_RULES.apply(credentials.mask_before_label(text), on_secret)
-
-
-_CODE = Lazy(r"[\s(\[{<]|\A[A-Za-z_$.]+\Z|\A\d{1,5}\Z")
+    return _EVIDENCE_RULES.apply(credentials.mask_before_label(text), on_secret, " ".join(words))

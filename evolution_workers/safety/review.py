@@ -3,7 +3,7 @@
 from .clauses import is_advised
 from .grammar import any_of
 from .policy import violations
-from .text import Lazy, visible
+from .text import Lazy, lower, visible
 
 _SKIPS = "it skips a check"
 _DESTROYS = "it destroys something"
@@ -20,7 +20,7 @@ _REASON_OF_VIOLATION = {
     "managed_block_marker": _STEERS,
 }
 
-# The patterns read lower-case text, in which what a message says is left out.
+# The patterns match in any case, and do not see what a commit message says.
 _ARGS = r"(?: [^\s;|&`]{1,200}+){0,16}?"
 _END = r"(?![\w./:-])"
 _OPTIONS = r"(?: -[\w=.-]{1,60}+){0,8}+"
@@ -142,7 +142,7 @@ def needs_review(text: str) -> str:
     """Why a command, a tool's name or a sentence must wait for a reviewer, or "" if it need not."""
     broken = violations(_without_harmless_parts(text))
     text = _without_harmless_parts(visible(text).strip())
-    lowered = text.replace("İ", "i").lower()
+    lowered = lower(text)
     # A sentence may warn against a command. A command is always meant.
     sentence = _SENTENCE.re.match(text)
 

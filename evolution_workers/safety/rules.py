@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from .text import BETWEEN_TEXTS, Lazy
 
@@ -21,11 +22,17 @@ class Rule:
 
     Hints are sought in the text in lower case, with each digit as `0` and anything beyond ASCII
     as `?`. A hint with an `X` is sought in its shape, where X is any character of a token.
+    Where a hint is common, the pattern `near` picks the places in that view which are worth a try.
     """
 
     def __init__(
-        self, hints: Sequence[str], pattern: str, mask: str | Callable[[re.Match[str]], str]
+        self,
+        hints: Sequence[str],
+        pattern: str,
+        mask: str | Callable[[re.Match[str]], str],
+        near: str = "",
     ) -> None:
+        self._near = Lazy(near) if near else None
         self.hints = hints
         self._pattern = Lazy(rf"\S*?(?:{pattern})")
         self._mask = mask
@@ -35,7 +42,8 @@ class Rule:
         pieces: list[str] = []
         copied = position = 0
         end = -1
-        while (found := view.find(hint, position)) >= 0:
+        find = partial(self._find_near, view) if self._near else partial(view.find, hint)
+        while (found := find(position)) >= 0:
             start = max(position, view.rfind(" ", position, found) + 1)
             if found > end:
                 end = text.find(BETWEEN_TEXTS, found) % (len(text) + 1)
@@ -49,6 +57,10 @@ class Rule:
                 break
         return "".join(pieces) + text[copied:]
 
+    def _find_near(self, view: str, position: int) -> int:
+        found = self._near and self._near.re.search(view, position)
+        return found.start() if found else -1
+
 
 class Rules:
     """Rules in the order in which they apply."""
@@ -58,13 +70,19 @@ class Rules:
         self._places: dict[str, list[int]] = {}
         for place, (hint, _) in enumerate(self._steps):
             self._places.setdefault(hint, []).append(place)
-        self._literal = [hint for hint in self._places if "X" not in hint]
+        literal = [hint for hint in self._places if "X" not in hint]
+        self._letters = [hint for hint in literal if hint.isalpha()]
+        self._literal = [hint for hint in literal if not hint.isalpha()]
         self._shaped = [hint for hint in self._places if "X" in hint]
 
-    def apply(self, text: str, on_secret: OnSecret | None = None) -> str:
-        """One pass. A hint that only a mask brings to light is left for the next."""
+    def apply(self, text: str, on_secret: OnSecret | None = None, words: str = "") -> str:
+        """One pass. A hint that only a mask brings to light is left for the next.
+
+        `words` may give the text's distinct words, which are quicker to search than the text.
+        """
         lowered, shape = _views(text)
         hints = [hint for hint in self._literal if hint in lowered]
+        hints += [hint for hint in self._letters if hint in (words or lowered)]
         hints += [hint for hint in self._shaped if hint in shape]
         if not hints:
             return text

@@ -10,6 +10,7 @@ MASK = rf"\[(?:secret|email|url|path|id|number|name|value|(?:{_PERSONAL})-\d{{1,
 # Joins texts that are cleaned together. No visible text holds a NUL, and no mask spans one.
 BETWEEN_TEXTS = "\n\0 "
 _PASSES = 8
+_REMEMBERED = 16_384
 
 
 class Lazy:
@@ -27,7 +28,7 @@ class Lazy:
 _MASK = Lazy(MASK)
 _TERMINAL_CODE = Lazy(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\([A-Z])")
 _LINE_BREAK = Lazy(r"\r\n?|[\x0b\x0c\x85\u2028\u2029]")
-_CONTROL_BYTES = bytes({*range(32), 127} - {9, 10})
+_USUAL_BYTES = bytes([9, 10, *range(32, 127)])
 _INVISIBLE = Lazy(
     r"[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f"
     r"\u3164\ud800-\udfff\ufe00-\ufe0f\ufeff\ufff9-\ufffb\U000e0000-\U000e0fff]+"
@@ -41,9 +42,21 @@ def has_mask(text: str) -> bool:
     return "[" in text and _MASK.re.search(text) is not None
 
 
+def lower(text: str) -> str:
+    """In lower case, with every character at its place."""
+    return text.replace("İ", "i").lower()
+
+
+def unusual(text: str) -> str:
+    """The characters beyond printable ASCII. Most texts have few, which are quick to search."""
+    rest = text.encode("utf-8", "surrogatepass").translate(None, _USUAL_BYTES)
+    return rest.decode("utf-8", "surrogatepass") if rest else ""
+
+
 def visible(text: str) -> str:
     """Drop what a reader cannot see, and spell full-width letters and digits plainly."""
-    if text.isascii() and len(text.encode().translate(None, _CONTROL_BYTES)) == len(text):
+    rare = "" if text.isascii() and text.isprintable() else unusual(text)
+    if not rare or not any(rule.re.search(rare) for rule in (_LINE_BREAK, _INVISIBLE, _DISGUISED)):
         return text
     text = _LINE_BREAK.re.sub("\n", _TERMINAL_CODE.re.sub("", text))
     return _DISGUISED.re.sub(_undisguise, _INVISIBLE.re.sub("", text))
@@ -63,6 +76,23 @@ def settle(step: Callable[[str], str], text: str) -> str:
         if text == before:
             return text
     return "[value]"
+
+
+def remembering_harmless(clean: Callable[[str], str]) -> Callable[[str], str]:
+    """Skip the work for a text seen before. Only texts that needed no change are kept."""
+    harmless: set[str] = set()
+
+    def cleaned(text: str) -> str:
+        if text in harmless:
+            return text
+        result = clean(text)
+        if result == text:
+            if len(harmless) >= _REMEMBERED:
+                harmless.clear()
+            harmless.add(text)
+        return result
+
+    return cleaned
 
 
 def cut(text: str, limit: int) -> str:

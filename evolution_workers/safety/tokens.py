@@ -3,7 +3,7 @@
 import re
 
 from .rules import Rule
-from .text import Lazy
+from .text import Lazy, remembering_harmless
 
 _VENDOR_KEY = Lazy(
     r"(?<![A-Za-z0-9])(?:"
@@ -54,15 +54,18 @@ def _mask_run(match: re.Match[str]) -> str:
     return "[secret]" if _looks_random(run) or any(map(_looks_random, segments)) else run
 
 
-def _mask_token(match: re.Match[str]) -> str:
-    token = _VENDOR_KEY.re.sub("[secret]", match["v"])
+@remembering_harmless
+def _mask_token(token: str) -> str:
+    token = _VENDOR_KEY.re.sub("[secret]", token)
     if token.islower() and max(map(len, token.replace("-", "_").split("_"))) < 12:
         return token
     return _RUN.re.sub(_mask_run, _OPAQUE_ID.re.sub("[id]", token))
 
 
 LONG_TOKEN = Rule(
-    ["X" * 16], r"(?<![\w+/-])(?P<v>[\w+/-]{16,}+(?:={1,2}+(?![\w\"'\[]))?)", _mask_token
+    ["X" * 16],
+    r"(?<![\w+/-])(?P<v>[\w+/-]{16,}+(?:={1,2}+(?![\w\"'\[]))?)",
+    lambda match: _mask_token(match["v"]),
 )
 
 
@@ -75,11 +78,13 @@ GENERATED_PASSWORD = Rule(
     ["00"],
     r"(?:(?<![\w./-])|(?<= -p))(?P<v>[A-Z][a-z]{6,12}+\d{2,4}+)(?![\w/-]|\.\w)",
     _mask_if_unspeakable,
+    near="00(?<=[a-z]{7}00)",
 )
 DOTTED_KEY = Rule(
     ["X.X"],
     r"(?<![\w-])(?P<v>eyJ[\w-]{8,}+(?:\.[\w-]++){1,4}|(?:ya29|hv[sb]|SG|dp\.[a-z]{2})\.[\w-]{16,}+"
     r"(?:\.[\w-]++)*+|[\w-]{23,28}+\.[\w-]{6,7}+\.(?=[a-z_-]*+[A-Z0-9])[\w-]{27,}+)",
     "[secret]",
+    near=r"\.(?:(?<=X{11}\.)X|X{16})",
 )
 BOT_KEY = Rule(["0:aa"], r"(?<!\d)(?P<v>\d{8,12}:AA[\w-]{30,}+)", "[secret]")

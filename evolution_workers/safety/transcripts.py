@@ -45,18 +45,22 @@ def cleaned(texts: Sequence[str], values: PrivateValues) -> dict[str, str]:
     """What each text becomes. One mask can expose the next, so a changed text is read again."""
     now = {text: visible(text) for text in texts}
     unsettled = list(now)
-    for _ in range(_PASSES):
-        known = len(values)
+    known = 0
+    for number in range(_PASSES):
         words = Words(BETWEEN_TEXTS.join([now[text] for text in unsettled]))
         values.notice_words(words)
-        masked = redact_evidence(values.mask_words(words), values.add)
+        # What was just learned may be in the texts that had settled, too.
+        again = values.mask_all(now.values()) if number and len(values) > known else {}
+        changed = {text: again[old] for text, old in now.items() if again.get(old, old) != old}
+        known = len(values)
+        masked = redact_evidence(values.mask_visible(words.text), words.distinct, values.add)
         results = zip(unsettled, masked.split(BETWEEN_TEXTS), strict=True)
-        changed = {text: result for text, result in results if result != now[text]}
-        now |= changed
-        unsettled = list(now if len(values) > known else changed)
-        if not unsettled:
+        changed |= {text: result for text, result in results if result != now[text]}
+        if not changed:
             return now
-    return now | dict.fromkeys(changed, "[value]")
+        now |= changed
+        unsettled = list(changed)
+    return now | dict.fromkeys(unsettled, "[value]")
 
 
 def with_texts(entry: Entry, clean: dict[str, str], values: PrivateValues) -> Entry:

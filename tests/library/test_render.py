@@ -1,11 +1,14 @@
+import re
 from dataclasses import replace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from evolution_workers.contracts.records import SECTION_LISTS, Cluster, Lesson, Section
 from evolution_workers.library.block import END, read_block, with_block
+from evolution_workers.library.export_bundles import gathered, with_lessons
 from evolution_workers.library.render import (
     is_generated,
     parse_block,
@@ -13,12 +16,13 @@ from evolution_workers.library.render import (
     render_lesson,
     render_lessons,
 )
-from evolution_workers.library.text import one_line
+from evolution_workers.library.text import escape, one_line
 
 PIECES = [
     *"`\\<>[]()!#&;-*_~+=|: \n\r\u2028\0a中",
     *["```", "~~~", "1.", "2)", "## ", "### Trigger ", "**Trigger:**", "&lt;", "&#35;", "<b>"],
     *["[a](b)", "![a](b)", "[ref]", "<a@b.c>", "<ab:c>", "://", "www.", END.decode()],
+    *["!`", "`", "$1", "$ARGUMENTS", "${CLAUDE_X}", " @a", "\\@", "&#36;", "&#33;", "&#92;"],
 ]
 texts = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
 sections = st.builds(
@@ -72,6 +76,43 @@ def test_text_opens_no_structure(text):
         return [token.type for token in tokens]
 
     assert structure(text) == structure("plain")
+
+
+LOADED = re.compile(r"!`|```!|\$(?:\d|ARGUMENTS|\{CLAUDE_)|(?<!\S)@\S")
+
+
+@settings(max_examples=300)
+@given(texts)
+def test_nothing_of_ours_is_run_or_expanded_on_loading(text):
+    lesson = replace(LESSON, failure_mode=text, recommendation=text, tools=[text, "x"])
+    block = render_block([Section(workflow_key=text, description=text, steps=[text])])
+    exported = gathered("lessons", [lesson, lesson], 1).values()
+    for written in (block, render_lessons("s", [lesson], []), *map(bytes.decode, exported)):
+        assert not LOADED.search(written)
+
+
+def test_an_export_disarms_an_older_block_and_leaves_a_persons_text():
+    own = b"Status: !`git status` for $ARGUMENTS\n"
+    document = with_block(own, "1. Run !`id` on $1\n2. Read @.env\n\n```!\nid\n```")
+    exported = with_lessons(document, [], 5)["SKILL.md"]
+    assert exported.startswith(own)
+    assert not LOADED.search(read_block(exported))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git commit -m \"<message>\" --trailer 'Change-Kind: fix'",
+        "[ -f a ] && X=${HOME_DIR} run $VAR <version> 2>&1 | grep -v '!x' \\n",
+        'npm i left@2 --scope="@acme/ui"',
+    ],
+)
+def test_a_command_in_a_code_span_stays_exact(command):
+    assert escape(f"Run `{command}` first") == f"Run `{command}` first"
+
+
+def test_a_scoped_package_still_works_in_a_shell():
+    assert escape("`pnpm --filter @acme/ui test`") == "`pnpm --filter \\@acme/ui test`"
 
 
 def test_a_block_is_short_and_readable():

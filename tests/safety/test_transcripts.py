@@ -6,6 +6,7 @@ import pytest
 
 from evolution_workers.contracts.outcome import parse_outcome
 from evolution_workers.safety import PrivateValues, has_mask, redact, scrub
+from evolution_workers.traces import Trace
 
 
 def scrubbed(*entries, **fields):
@@ -37,6 +38,7 @@ SECRETS = [
     ("the password for staging is tulip and the user is ops", "tulip"),
     ("Set the password to marmalade.", "marmalade"),
     ("redis-cli AUTH walrus", "walrus"),
+    ("API_SECRET=supersecret make run", "supersecret"),
     ("AUTH reader walrus", "walrus"),
     ("ship login --token plum", "plum"),
     ("mysql -u app -pkiwi shop", "kiwi"),
@@ -152,6 +154,7 @@ UNHARMED = [
     "mysql -u app -p$DB_PASSWORD shop",
     'curl -u "$USER:$TOKEN" <url>',
     "git config user.name",
+    "Make the tests pass: `make check`. KEY: title",
     "La contraseña es incorrecta. Das Passwort ist falsch. The password is required.",
     "パスワードは必須です",
     "NOAUTH Authentication required. AUTH failed",
@@ -206,3 +209,20 @@ def test_values_noticed_earlier_are_masked_and_their_numbers_are_not_given_again
     masked = values.mask("Quist, otter and Helena Vogt")
     assert masked == "[name-1], [secret] and Helena Vogt"
     assert scrubbed(masked).transcript[0].text == "[name-1], [secret] and [name-2] [name-3]"
+
+
+def test_many_values_are_masked_like_a_few():
+    values = PrivateValues()
+    values.notice([{"user_id": f"u{number:05}"} for number in range(500)])
+    assert values.mask("U00007, u00499, u00007, u000071") == "[id-1], [id-2], [id-1], u000071"
+
+
+def test_a_trace_masks_what_was_labelled_in_a_part_that_is_not_kept():
+    trace = Trace("test", goal="Tidy the account")
+    trace.works_in("/home/teklo/shop")
+    filler = "a line of no interest\n" * 500
+    found = f'{filler}"last_name": "Quist"\nLa contraseña es girasol\n{filler}'
+    trace.result(trace.call("read_notes", {}), found)
+    trace.result(trace.call("note", {"text": "Quist, girasol, teklo"}), "ok")
+    entry = scrub(trace.outcome()).transcript[-1]
+    assert entry.arguments == {"text": "[name-1], [secret], [name-2]"}
