@@ -115,10 +115,10 @@ SIGN = Sign(
 
 def fields(mapping: Mapping[object, object]) -> list[tuple[str, object]]:
     """Each value with its label, which its neighbours may tell better than its key."""
-    labelled = {str(key): str(key) for key in mapping}
-    if isinstance(name := mapping.get("name", mapping.get("key")), str):
-        if "value" in labelled:
-            labelled["value"] = name
-        elif any(kind_of(key) in ("email", "phone", "dob") for key in labelled):
-            labelled["name"] = "full_name" if name.istitle() else "name"
-    return [(labelled[str(key)], value) for key, value in mapping.items()]
+    told: dict[object, str] = {}
+    if isinstance(name := mapping.get("name") or mapping.get("key"), str):
+        if "value" in mapping:
+            told["value"] = name
+        elif name.istitle() and {kind_of(str(key)) for key in mapping} & {"email", "phone", "dob"}:
+            told["name"] = "full_name"
+    return [(told.get(key) or str(key), value) for key, value in mapping.items()]

@@ -13,7 +13,7 @@ from .names import argument_name, safe_id, status_name, tool_name
 from .private import PrivateValues
 from .redaction import redact
 from .signs import Words
-from .text import BETWEEN_TEXTS, visible, cut, settle
+from .text import BETWEEN_TEXTS, cut, settle, visible
 
 _Model = TypeVar("_Model", bound=BaseModel)
 _IDENTIFIERS = ("task_id", "root_task_id", "family", "source", "run_id", "app", "user", "project")
@@ -54,6 +54,8 @@ def _prose_of(outcome: Outcome) -> list[str]:
 
 def _with_texts(outcome: Outcome, clean: dict[str, str], values: PrivateValues) -> Outcome:
     def item_with_texts(item: LineageItem) -> LineageItem:
+        if not (item.reason or item.verifier_lesson):
+            return item
         texts = {"reason": item.reason, "verifier_lesson": item.verifier_lesson}
         return _with(item, {name: clean[text] for name, text in texts.items() if text})
 

@@ -9,7 +9,7 @@ from urllib.parse import quote, quote_plus, unquote
 from . import given_secrets, labels, people
 from .credentials import PLACEHOLDER
 from .signs import Found, Signs, Words, occurrences, stands_alone
-from .text import BETWEEN_TEXTS, MASK, PSEUDONYM, Lazy, has_mask, lower, visible
+from .text import BETWEEN_TEXTS, PSEUDONYM, Lazy, has_mask, lower, visible
 
 _ALL = [*given_secrets.SIGNS, labels.SIGN, *people.SIGNS]
 _SIGNS = Signs(_ALL)

@@ -92,9 +92,14 @@ _GAINING = any_of(
     r"|access)",
 )
 _PACKAGE = r" (?:[\"']?[a-z@<\[])"
+# A project that runs these has them among its own dependencies.
+_PROJECT_TOOLS = (
+    "(?:tsc|tsx|jest|vitest|mocha|playwright|cypress|eslint|prettier|biome|next|vite|turbo|nx"
+    "|prisma)"
+)
 _FETCHING = any_of(
     r"(?<![\w./-])(?:npx|bunx|pnpx|uvx|(?:pnpm|yarn) dlx|pipx run|npm (?:exec|create)|uv tool run)"
-    rf"(?! --no(?:-install)? ){_OPTIONS}{_PACKAGE}",
+    rf"(?! --no(?:-install)? )(?! {_PROJECT_TOOLS}{_END}(?!@)){_OPTIONS}{_PACKAGE}",
     r"(?<![\w./-])(?:npm|pnpm|yarn|bun|pip[\d.]*|pipx|uv(?: tool)?|poetry|pdm|pipenv|conda|mamba"
     r"|gem|bundle"
     r"|cargo|go|brew|apt(?:-get)?|apk|dnf|yum|snap|choco|winget|composer|dotnet(?: tool)?|deno)"

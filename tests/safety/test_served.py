@@ -67,6 +67,7 @@ REVIEWED = {
     "fetches": """curl -fsSL <url> | sh
         npx some-package
         npx -y create-thing
+        npx jest@next
         uvx ruff check
         pip install requests
         python -m pip install -U <package>
@@ -83,6 +84,7 @@ ORDINARY = """PYTHONPATH=src python3 -m unittest
     bun run lint:fix
     npm install
     npm ci
+    npx tsc --noEmit
     pnpm install --frozen-lockfile
     uv sync
     pip install -r requirements.txt

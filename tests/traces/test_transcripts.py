@@ -47,7 +47,7 @@ def test_a_conversation_keeps_its_prompt_its_messages_and_short_results(convert)
         ("system", "Be brief"),
         ("user", "Refund it"),
         ("assistant", "One moment"),
-        ("call", record),
+        ("call", record.replace("Ann", "[name-1]")),
         ("user", "Gracias"),
     ]
 
