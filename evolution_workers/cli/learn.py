@@ -19,6 +19,7 @@ from .scope import Scope
 if TYPE_CHECKING:
     from ..contracts.outcome import Outcome
     from ..runtime.context import Context
+    from ..traces.files import Memory
 
 MOST_COMPLAINTS = 50
 
@@ -30,10 +31,12 @@ class Input:
         # Only `-` names standard input: a pipe that nobody closes must not hang a resumed run.
         self.paths, self.rejected = paths, 0
 
-    def outcomes(self, on_bytes: Callable[[int], None] | None = None) -> Iterator["Outcome"]:
+    def outcomes(
+        self, on_bytes: Callable[[int], None] | None = None, memory: "Memory | None" = None
+    ) -> Iterator["Outcome"]:
         from .. import traces
 
-        for item in traces.read(self.paths, on_bytes):
+        for item in traces.read(self.paths, on_bytes, memory):
             if isinstance(item, traces.Notice):
                 notice(item.text)
             elif isinstance(item, traces.Rejected):
@@ -56,7 +59,8 @@ def run(paths: tuple[str, ...], scope: Scope, dry_run: bool, revisit: bool) -> N
     """Learn from outcomes and traces, and finish unfinished work.
 
     A PATH is a file, a folder, or - for standard input. Needs no server. Without --model the
-    miner reflects, which is free, and nothing leaves this machine.
+    miner reflects, which is free, and nothing leaves this machine. Files that have not changed
+    since a run read them are skipped.
     """
     from ..contracts.errors import NotFound
 
@@ -101,7 +105,7 @@ def _is_piped() -> bool:
 
 def _learn(context: "Context", source: Input, revisit: bool, resume: str) -> int:
     from ..evidence import intake
-    from ..fleet import hook, local_run
+    from ..fleet import hook, local_run, read_files
     from ..fleet.intake import Receiver
     from ..jobs import upkeep
     from ..ledger import journal
@@ -115,7 +119,10 @@ def _learn(context: "Context", source: Input, revisit: bool, resume: str) -> int
         first_event = journal.last_event(db)
     this_run = upkeep.begin_local_run(context)
     with progress_bar(source.paths) as bar:
-        counts = local_run.take_in(context, source.outcomes(bar.read if bar else None))
+        memory = read_files.load(context)
+        counts = local_run.take_in(context, source.outcomes(bar.read if bar else None, memory))
+        read_files.save(context, memory)
+        counts["unchanged"] = memory.unchanged
         for complaint in hook.collect(context.settings):
             notice(complaint)
         counts["new"] += Receiver(context).empty_spool()

@@ -21,8 +21,10 @@ def say_summary(settings: Settings, counts: Counter[str], result: Summary, resum
         parts = [counted(counts["new"], "new episode")]
         parts += [f"{counts[name]:,} {name}" for name in ("replaced", "known") if counts[name]]
         say(f"Read {counted(read, 'outcome')}: {', '.join(parts)}.")
-    elif not counts["rejected"]:
+    elif not (counts["rejected"] or counts["unchanged"]):
         say("No outcomes were read.")
+    if counts["unchanged"]:
+        say(f"Skipped {counted(counts['unchanged'], 'unchanged file')}.")
     if counts["rejected"]:
         say(f"Rejected {counted(counts['rejected'], 'record or file', 'records or files')}.")
     if counts["revisited"]:

@@ -11,6 +11,7 @@ from .trace import Trace
 from .values import Fields, fields, first, keyword, label, text_of
 
 MESSAGE_TYPES = ("user", "assistant", "attachment")
+SUBAGENT_FILES = "agent-*.jsonl"
 _SOURCE = "claude-code"
 _BOOKKEEPING = ("leaf_uuid", "parent_uuid", "snapshot")
 _COMMAND = re.compile(r"<command-name>([^<]*)</command-name>")
@@ -24,6 +25,11 @@ def matches(line: Fields) -> bool:
     return "type" in line and not line.keys().isdisjoint(("session_id", *_BOOKKEEPING))
 
 
+def nested_subagents(transcript: Path) -> list[Path]:
+    folder = transcript.with_suffix("") / "subagents"
+    return sorted(filter(Path.is_file, folder.rglob(SUBAGENT_FILES)))
+
+
 class SubagentFiles:
     """Finds the files of a session's subagents, in today's layout and in the earlier, flat one."""
 
@@ -34,11 +40,10 @@ class SubagentFiles:
     def of(self, transcript: Path, session_id: str) -> list[Path]:
         if self._folder != transcript.parent:
             self._folder, self._flat = transcript.parent, {}
-            for path in sorted(filter(Path.is_file, self._folder.glob("agent-*.jsonl"))):
+            for path in sorted(filter(Path.is_file, self._folder.glob(SUBAGENT_FILES))):
                 opening = next(objects_in(path), {})
                 self._flat.setdefault(label(opening.get("session_id")), []).append(path)
-        nested = (transcript.with_suffix("") / "subagents").rglob("agent-*.jsonl")
-        found = [*self._flat.get(session_id, []), *sorted(filter(Path.is_file, nested))]
+        found = [*self._flat.get(session_id, []), *nested_subagents(transcript)]
         return [path for path in found if path != transcript]
 
 

@@ -3,11 +3,13 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from . import harbor, phyagentos
-from .formats import FileReader, Item, Reading
+from ..contracts.ids import fingerprint
+from . import claude_code, harbor, phyagentos
+from .formats import FileReader, Item, Reach, Reading
 from .records import records
 from .reports import Notice, Rejected
 
@@ -19,14 +21,84 @@ _NAMED_FIELDS = 20
 _NAMED_FILES = 5
 
 
+class Memory:
+    """Tells which files need not be read again. It holds only fingerprints.
+
+    A file's stamp covers its size and time, and those of the files that its reader follows.
+    """
+
+    def __init__(self, known: Mapping[str, str], version: str) -> None:
+        """`version` stands for all else that decides what comes of a file."""
+        self._known, self._version = known, version
+        self._folder: Path | None = None
+        self._flat_subagents = self._siblings = self._everything = ""
+        self._stamps: dict[Reach, str] = {}
+        self._noted: dict[str, tuple[Reach, str]] = {}
+        self.unchanged = 0
+
+    @property
+    def read(self) -> dict[str, str]:
+        """The stamps of the files that were read to their end, with nothing rejected."""
+        return {key: stamp for key, (_, stamp) in self._noted.items()}
+
+    def begin(self, paths: Sequence[str | Path]) -> None:
+        found = (file for given in paths for file in _files(Path(given)))
+        self._everything = _stamp(file for file in found if isinstance(file, Path))
+
+    def knows(self, path: Path, named: bool) -> bool:
+        """It stamps the file now, so that what is added while it is read counts as a change."""
+        if self._folder != path.parent:
+            self._folder = path.parent
+            self._flat_subagents = _stamp(path.parent.glob(claude_code.SUBAGENT_FILES))
+            self._siblings = _stamp(path.parent.glob("*.json"))
+        own = (self._version, str(named), _stamp([path]))
+        nested = _stamp(claude_code.nested_subagents(path))
+        self._stamps = {  # for each reach, as its format is not known yet
+            "subagents": fingerprint(*own, self._flat_subagents, nested),
+            "folder": fingerprint(
+                *own, "folder", self._siblings, _stamp(harbor.verdict_files(path))
+            ),
+            "everything": fingerprint(*own, self._everything),
+        }
+        known = self._known.get(_key(path)) in self._stamps.values()
+        self.unchanged += known
+        return known
+
+    def note(self, path: Path, reach: Reach) -> None:
+        """The file that `knows` was last asked about has been read."""
+        self._noted[_key(path)] = reach, self._stamps[reach]
+
+    def drop_joined(self) -> None:
+        """Files whose records are joined across files can only be skipped all together."""
+        self._noted = {key: kept for key, kept in self._noted.items() if kept[0] != "everything"}
+
+
+def _key(path: Path) -> str:
+    return fingerprint(ascii(os.fspath(path.absolute())))
+
+
+def _stamp(files: Iterable[Path]) -> str:
+    facts = []
+    for file in files:
+        with suppress(OSError, ValueError):
+            status = file.stat()
+            facts.append(f"{_key(file)} {status.st_size} {status.st_mtime_ns}")
+    return fingerprint(*sorted(facts))
+
+
 def read(
-    paths: Sequence[str | Path], on_bytes: Callable[[int], None] | None = None
+    paths: Sequence[str | Path],
+    on_bytes: Callable[[int], None] | None = None,
+    memory: Memory | None = None,
 ) -> Iterator[Item]:
     """Every outcome in these files and folders, not yet redacted; "-" is standard input.
 
     `on_bytes` is told the length of each piece read. The pieces add up to `size(paths)`.
+    Files that `memory` knows are skipped.
     """
-    reading = Reading()
+    reading, joined_whole = Reading(), True
+    if memory:
+        memory.begin(paths)
     for given in paths:
         if str(given) == _STDIN:
             reader = FileReader(reading, None, named=True)
@@ -37,13 +109,27 @@ def read(
             empty = False
             if isinstance(found, Rejected):
                 yield found
-            else:
-                reader = FileReader(reading, found, named=found == root)
-                yield from _guarded(str(found), _file(found, reader, on_bytes))
+                continue
+            recalls = memory if os.path.isfile(found) else None  # noqa: PTH113 - it never raises.
+            if recalls and recalls.knows(found, named=found == root):
+                if on_bytes:
+                    on_bytes(size([found]) or 0)
+                continue
+            reader, whole = FileReader(reading, found, named=found == root), True
+            for item in _guarded(str(found), _file(found, reader, on_bytes)):
+                whole &= not isinstance(item, Rejected)
+                yield item
+            if recalls and whole and reader.reach:
+                recalls.note(found, reader.reach)
+            joined_whole &= whole or reader.reach != "everything"
         if empty:
             yield Notice(f"{root}: no .json, .jsonl or .ndjson files in this folder")
     for closed in reading.spans.finish():
-        yield from reading.converted(*closed)
+        for item in reading.converted(*closed):
+            joined_whole &= not isinstance(item, Rejected)
+            yield item
+    if memory and not joined_whole:
+        memory.drop_joined()
     if where := reading.first_unread_time:
         yield Notice(f"{where}: left out times that are ambiguous or no dates; write YYYY-MM-DD")
     if reading.skipped:
@@ -74,6 +160,7 @@ def _file(path: Path, reader: FileReader, on_bytes: Callable[[int], None] | None
         if not stream.peek().startswith(phyagentos.MAGIC):
             yield from reader.read(records(stream, on_bytes))
             return
+    reader.reach = None  # a database changes in its write-ahead log
     yield from phyagentos.episodes(path)
     if on_bytes:
         on_bytes(path.stat().st_size)

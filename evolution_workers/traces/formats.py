@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from ..contracts import limits
 from ..contracts.errors import InvalidInput
@@ -15,6 +16,8 @@ from .trace import Trace
 from .values import Fields, fields, keyword
 
 Item = Outcome | Rejected | Notice
+# The other files that decide what a file gives: its subagents', its folder's, or any that is read.
+Reach = Literal["subagents", "folder", "everything"]
 
 _UNKNOWN = (
     "unknown format; supported are outcomes (JSON with task_id and goal), OpenAI chat and "
@@ -61,6 +64,7 @@ class FileReader:
 
     def __init__(self, reading: Reading, path: Path | None, *, named: bool) -> None:
         self.name = str(path or "<stdin>")
+        self.reach: Reach | None = "subagents"
         self._reading, self._path, self._named = reading, path, named
         self._recognised = self._in_transcript = self._in_rollout = self._in_session = False
         self._agent_spans: bool | None = None
@@ -152,6 +156,7 @@ class FileReader:
         elif chat.is_message(found):
             return self._message(record, found)
         elif atif.matches(found):
+            self.reach = "folder"
             traces = self._reading.runs.traces(found, self._path)
         elif spans.matches(found):
             return self._spans(f"{self.name}:{record.line}", found)
@@ -182,7 +187,7 @@ class FileReader:
         return parse_outcome(record.value, self._reading.unknown_fields)
 
     def _spans(self, where: str, found: Fields) -> list[Item]:
-        items = []
+        self.reach, items = "everything", []
         for span in spans.spans_in(found):
             self._agent_spans = self._agent_spans or otel.is_agent_work(span)
             for closed in self._reading.spans.add(span, where):

@@ -15,15 +15,21 @@ def is_trial(folder: Path) -> bool:
     return any((folder / name).exists() for name in ("result.json", "verifier", "trial.log"))
 
 
-def add_verdict(trace: Trace, trajectory: Path) -> None:
+def verdict_files(trajectory: Path) -> list[Path]:
+    """The result, and the reward as JSON and as text. None if the trajectory is no trial's."""
     folder = trajectory.absolute().parent
-    if folder.name != TRAJECTORY.parent.name:
+    names = ("result.json", "verifier/reward.json", "verifier/reward.txt")
+    return [folder.parent / name for name in names if folder.name == TRAJECTORY.parent.name]
+
+
+def add_verdict(trace: Trace, trajectory: Path) -> None:
+    if not (files := verdict_files(trajectory)):
         return
-    trial = folder.parent
-    result = _object(trial / "result.json")
+    result_file, reward_file, plain = files
+    trial, result = result_file.parent, _object(result_file)
     rewards = fields(fields(result.get("verifier_result")).get("rewards"))
-    rewards = rewards or _object(trial / "verifier" / "reward.json")
-    if not rewards and (plain := trial / "verifier" / "reward.txt").is_file():
+    rewards = rewards or _object(reward_file)
+    if not rewards and plain.is_file():
         with plain.open(encoding="utf-8-sig", errors="replace") as stream:
             rewards = {"reward": stream.read(_REWARD_BYTES).strip() or None}
     # Among several metrics, only one named "reward" is known to be the verdict.

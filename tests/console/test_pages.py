@@ -153,3 +153,21 @@ def test_a_diffs_line_numbers_point_into_both_texts():
 
 def test_hidden_characters_are_shown():
     assert prose("`<b>` \u202e") == "<code>&lt;b&gt;</code> ‹U+202E›"
+
+
+def test_every_project_is_shown_and_can_be_acted_on(any_workspace, reader):
+    any_workspace.write_skill("orders")
+    any_workspace.learn(failures(3, project="shop", skill="orders"), successes(3, project="blog"))
+    any_workspace.set(approval="all").learn(failures(3, start=3, project="wiki"))
+    browser = reader(any_workspace)
+    pages = browser.crawl()
+    for page, projects in {"lessons": "shop wiki", "skills": "blog", "review": "wiki"}.items():
+        named = re.findall(r'title="Only this project">(\w+)', pages[f"/console/{page}"])
+        assert named == projects.split()
+    assert pages["/console/episodes"].count("Refund order") == 9
+    assert pages["/console/episodes?project=shop"].count("Refund order") == 3
+    browser.submit(browser.get("/console/review"), "approve")
+    assert {lesson["project"] for lesson in any_workspace.lessons()} == {"shop", "wiki"}
+    [learned] = (skill for skill in any_workspace.rows("skills") if skill.learned)
+    browser.submit(browser.get(f"/console/skills/{learned.name}?project=blog"), "pin")
+    assert [skill.id for skill in any_workspace.rows("skills", pinned=True)] == [learned.id]

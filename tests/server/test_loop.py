@@ -9,7 +9,7 @@ from mcp import MCPError, StdioServerParameters
 
 from evolution_workers import Client
 from evolution_workers.server.mcp_server import create_server
-from tests.support.outcomes import TOO_MUCH
+from tests.support.outcomes import TOO_MUCH, failures
 from tests.support.workspace import Workspace
 
 WORKS = ("find_customer", "get_order", "check_policy", "refund_order")
@@ -154,3 +154,15 @@ def test_mcp_does_not_pass_off_a_failure_as_an_empty_list(workspace):
                 await agent.list_resources()
 
     asyncio.run(work())
+
+
+@pytest.mark.parametrize("evidence", ["transcript", "names"])
+def test_a_project_and_a_transcript_travel_over_http(workspace, serve, tmp_path, evidence):
+    url = serve(workspace.set(evidence=evidence))
+    told = [{"role": "user", "text": "Refund it"}]
+    with Client(tmp_path / "agent", project="shop", server_url=url, evidence="transcript") as shop:
+        assert all(shop.publish(outcome) for outcome in failures(3, transcript=told))
+        assert len(workspace.rows("transcripts")) == 3 * (evidence == "transcript")
+        workspace.learn()
+        assert WARNING in shop.recall(goal(9)).text
+        assert not Client(tmp_path / "agent", project="blog", server_url=url).recall(goal(9))

@@ -1,0 +1,22 @@
+"""Claude Code transcripts, in which an agent meets one error."""
+
+import json
+
+
+def session(name, cwd, error="fatal: the lock file is stale", day=1, **fields):
+    call = {"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": "packer build"}}
+    result = {"type": "tool_result", "tool_use_id": "c", "content": error, "is_error": True}
+    turns = [("user", f"Build the {name} page"), ("assistant", [call]), ("user", [result])]
+    common = {"sessionId": name, "cwd": str(cwd), "timestamp": f"2026-03-{day:02}T10:00:00Z"}
+    return "".join(
+        json.dumps({"type": role, "message": {"role": role, "content": content}} | common | fields)
+        + "\n"
+        for role, content in turns
+    )
+
+
+def write_session(folder, name, cwd="/home/ann/shop", **fields):
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{name}.jsonl"
+    path.write_text(session(name, cwd, **fields))
+    return path
