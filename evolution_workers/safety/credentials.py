@@ -211,7 +211,12 @@ BY_CONTEXT = (
         "[secret]",
     ),
     # No word has an exclamation mark inside, among letters of both cases.
-    Rule(["X!X"], rf"(?<![\w!@#$%^&*])(?=\w{{1,30}}![^\W_])(?P<v>{_STRONG})", "[secret]"),
+    Rule(
+        ["!"],
+        rf"(?<![\w!@#$%^&*])(?=\w{{1,30}}![^\W_])(?P<v>{_STRONG})",
+        "[secret]",
+        near="![a-z0]",
+    ),
     # The label's first word holds no hint.
     Rule(
         ["api ", "access ", "private ", "license "],

@@ -13,7 +13,8 @@ from .text import Lazy
 _PASSWORDS = (
     "*password|passwd|passphrase|passcode|*passwort|kennwort|contraseña|contrasena|senha"
     "|palavra-passe|mot de passe|mdp|wachtwoord|lösenord|adgangskode|passord|salasana|hasło|haslo"
-    "|heslo|jelszó|şifre|şifrem|parola|parolam|kata sandi|mật khẩu|mi clave|clave de acceso"
+    "|heslo|jelszó|şifre|şifrem|parola|parolam|kata sandi|mật khẩu|mi clave|la clave"
+    "|clave de acceso"
 )
 _FOREIGN_PASSWORDS = (
     "パスワード|パスコード|パスフレーズ|暗証番号|合言葉|トークン|密码|密碼|口令|密钥|密鑰|令牌"
@@ -21,7 +22,8 @@ _FOREIGN_PASSWORDS = (
 )
 _KEYS = "*token|*secret|*key|pass|pw|pwd|pin|otp|totp|cvv|cvc|credential|credentials|jeton|clave"
 _CODES = (
-    "otp|totp|fa code|mfa|pin|verification code|security code|one-time|one time code|auth code"
+    "otp|totp|fa code|mfa|pin is|pin code|my pin|verification code|security code|one-time"
+    "|one time code|auth code"
     "|authentication code|authenticator|login code|access code|sms code|digit code|recovery code"
     "|backup code|código de verificación|codigo de verificacion|código de seguridad|un solo uso"
     "|código de verificação|code de vérification|code de sécurité|usage unique|bestätigungscode"
@@ -57,7 +59,7 @@ _IS_KEY = Lazy(r"(?i)(?:token|secret|key|credentials?|jeton|clave)\Z")
 _CODE = Lazy(
     r"(?:\w+_|[a-z]\w*(?=[A-Z]))?(?i:pass(?:word|wd)|token|secret|key)(?:_\w+|[A-Z][a-z]\w*)?"
     r"|(?i:[a-z_]\w*(?:[?!]?\.[a-z_]\w*)+!?|[$%<~/*-].*|\./.*|await|new|async|bool(?:ean)?|bytes"
-    r"|number|any|text|varchar|u?int\d*(?:array)?)"
+    r"|number|any|text|varchar|u?int\d*(?:array)?|[\w./-]+/[\w-]*\.\w+)"
 )
 # What is said of a password, as opposed to what it is.
 _REMARK = Lazy(
@@ -70,15 +72,25 @@ _REMARK = Lazy(
 )
 _CLAUSE_END = Lazy(
     r"(?u)[ \t]*(?:\Z|[\n\0,;)，。]|[.!?](?!\w)|\\n|(?:and|but|so|y|et|und|e|en|i|и|och|pero|por"
-    r"|para|pour|für|for|if|please|bitte)\b)"
+    r"|para|pour|für|for|to|if|please|bitte)\b)"
 )
 _LINE_END = Lazy(r"[ \t]*(?:\Z|[\n\0#]|\\n|\.(?!\w)|, \w+ \w)")
 _ANSWER = Lazy(r"(?i)(?:yes|yeah|nope|sure|okay|none|done|skip|please|thanks|continue|never)\W*")
 _CHANGE = Lazy(r"(?i)\b(?:(?:re)?set|changed?|updated?) (?:\w+ ){0,3}\w*password\Z")
 _REFERENCE = Lazy(r"[\[$%]|[~.]?/\w+/|[A-Za-z]:[\\/]|\*\*")
+_USE = Lazy(r"(?u)(?i)\b(?:use|using|with|usa|con|com|mit|avec) (?:\w{1,3} )?(?:mot de )?\S+\Z")
+_TOPIC = Lazy(
+    r"(?i)\w+(?:ion|ment|er|ers|y|s)|auth|hash|login|field|prompt|input|file|grant|flow|check"
+    r"|change"
+    r"|based|from|actual|nueva"
+)
 _PORTS = Lazy(r"[\d.:/-]+(?:tcp|udp)?")
+_WORD_AND_DIGITS = Lazy(r"(?!py)[A-Za-z]{4,}\d+[!#*]?")
 _USER_OPTION = Lazy(r"(?<!\S)(?:-[uU]|--user(?:name)?)[ =]?\w")
-_PORT_OR_PROJECT = Lazy(r"\b(?:git|mkdir|ps|psql|pg_\w+|ssh|docker(?! login)|journalctl|diff)\b")
+_PORT_OR_PROJECT = Lazy(
+    r"\b(?:git|mkdir|ps|psql|pg_\w+|ssh|docker(?! login)|journalctl|diff|cargo|tsc|pytest|tox|nox"
+    r"|uv|virtualenv|conda)\b"
+)
 
 
 def is_value(value: str) -> bool:
@@ -130,8 +142,8 @@ def _stated(match: re.Match[str], _cue: int) -> str:
         return ""
     looks_it = SECRET_LOOKING.re.match(value) and not value.isalpha()
     if match["is"] in (None, "to", "on"):
-        changed = match["is"] == "to" and _CHANGE.re.search(_line_before(match)[-60:])
-        if not changed:
+        lead = {"to": _CHANGE, None: _USE}.get(match["is"])
+        if not (lead and lead.re.search(_line_before(match)[-60:])) or _TOPIC.re.fullmatch(value):
             return "secret" if looks_it and not match["gap"] else ""
     return "secret" if looks_it or match["quote"] or _is_word_given(match, _CLAUSE_END) else ""
 
@@ -146,6 +158,8 @@ def _stated_abroad(match: re.Match[str], _cue: int) -> str:
     value = match["v"]
     if not is_value(value) or len(value) < 3 or _CODE.re.fullmatch(value):
         return ""
+    if match["kana"]:
+        return "secret"
     if match["quote"] or not (value.isalpha() or match["gap"]):
         return "secret" if match["link"] or SECRET_LOOKING.re.match(value) else ""
     if value.isascii():
@@ -162,10 +176,11 @@ def _line_before(match: re.Match[str]) -> str:
 
 
 def _beside_a_user(match: re.Match[str], cue: int) -> str:
-    """`-p` is as often a port, a project or a plugin. With a user's name it is a password."""
+    """`-p` is as often a port, a project or a plugin. Its neighbours and its shape tell."""
     command = re.split(r"[;|&]", _line_before(match))[-1]
-    given = _USER_OPTION.re.search(command) and not _PORT_OR_PROJECT.re.search(command)
-    return _argument(match, cue) if given and not _PORTS.re.fullmatch(match["v"]) else ""
+    given = _USER_OPTION.re.search(command) or _WORD_AND_DIGITS.re.fullmatch(match["v"])
+    other = _PORT_OR_PROJECT.re.search(command) or _PORTS.re.fullmatch(match["v"])
+    return _argument(match, cue) if given and not other else ""
 
 
 def _option(programs: str, option: str) -> Sign:
@@ -200,7 +215,9 @@ SIGNS = (
         r"(?P<gap>(?: (?:от|для|к)(?: \S{1,30}){1,3}?)?)(?P<link> ?(?:[はがを는은]"
         r"|[设改]?[置]?[是为為成]"
         rf"|[:：=—–]|- |это|هي|הוא|है|คือ|είναι)[、:：]?)? ?{_OPEN}?"
-        rf"(?P<v>(?(quote){_QUOTED}|(?:(?=[!-~])(?:(?=[!-~]){_CHAR})+(?<![.:?])|{_BARE})))",
+        rf"(?P<v>(?(quote){_QUOTED}|(?:"
+        r"(?P<kana>(?<=[:：])[ぁ-ー]{3,30}?(?=です|[\s。]|\Z)|[ぁ-ー]{3,30}?(?=です))"
+        rf"|(?=[!-~])(?:(?=[!-~]){_CHAR})+(?<![.:?])|{_BARE})))",
         _stated_abroad,
     ),
     Sign(
@@ -208,6 +225,16 @@ SIGNS = (
         r"""(?u)(?:[^\d\n\0.;,(_\[-]{0,30}?)(?<![A-Za-z#=])(?P<v>\d{3}[ -]\d{3}|\d{4,8})"""
         r"(?![A-Za-z\d]|[.:/-]\d| ?(?:ms|seconds)\b)",
         "secret",
+    ),
+    Sign("enter code|enter the code|your code", r":? (?P<v>\d{4,8})(?!\w|[.-]\d)", "secret"),
+    Sign(
+        "send auth|run auth|sent auth",
+        rf"(?<=AUTH) {_VALUE}",
+        lambda match, cue: (
+            ""
+            if _TOPIC.re.fullmatch(match["v"]) or _REMARK.re.fullmatch(match["v"])
+            else _argument(match, cue)
+        ),
     ),
     Sign(
         "the code|my code|el código|le code|der code|o código",

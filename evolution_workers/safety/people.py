@@ -82,7 +82,7 @@ def _if_given_name(match: re.Match[str], _cue: int) -> str:
 
 
 def _introduced(match: re.Match[str], cue: int) -> str:
-    return "name" if " " in match["v"] else _if_given_name(match, cue)
+    return "name" if " " in match["v"] else _if_given_name(match, cue) or "guess"
 
 
 def _if_number(match: re.Match[str], _cue: int) -> str:
@@ -121,6 +121,12 @@ SIGNS = (
         "|kollegin|collègue|on behalf of|requested by|reported by|approved by|reviewed by",
         rf",? {_FULL_NAME}",
         lambda match, cue: "name" if match.string[cue].islower() else "",
+    ),
+    Sign(
+        "asked|said|wrote|complained|phoned|pidió|dijo|a demandé|sagte|schrieb",
+        rf"(?<![\w-]){_FULL_NAME} ",
+        "guess",
+        before=True,
     ),
     Sign("我叫|我的名字是|我的姓名是|名字叫", rf"(?P<v>{_HAN}{{2,3}})", "name"),
     Sign("我是", rf"{_HAN_NAME}[，。,]", "name"),

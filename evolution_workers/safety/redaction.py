@@ -80,14 +80,15 @@ _FIRST = (
         rf"(?<![\w.])(?<!==)(?<![Vv]ersion )(?P<v>(?:{_OCTET}\.){{3}}{_OCTET}(?!\w|\.\d)"
         rf"{_AFTER_HOST})",
         _url,
+        near=r"\.0{1,3}\.0{1,3}\.0",
     ),
     Rule(
-        ["X:X", "::"],
+        [":"],
         r"(?<![\w:])(?P<v>(?i:(?:[0-9a-f]{1,4}:){7}[0-9a-f]{1,4}|(?:[0-9a-f]{2}:){5}[0-9a-f]{2}"
         r"|(?=[a-f:]{0,9}\d)[0-9a-f]{3,4}:(?:[0-9a-f]{1,4}:){0,5}(?::[0-9a-f]{1,4}){1,6})(?!\w)"
         rf"|localhost(?=:\d){_AFTER_HOST})",
         _url,
-        near=":(?:X{0,4}:|(?<=X{9}:)X)",
+        near=":(?:[0a-f]{0,4}:|(?<=localhost:)0)",
     ),
 )
 _HOSTS_AND_PATHS = (
@@ -122,6 +123,7 @@ _LAST = (
         r"(?<![\w.])(?P<v>[2-6]\d{12,18}|\d{4}([ -])\d{4}\2\d{4}\2\d{4}|3\d{3}[ -]\d{6}[ -]\d{4,5})"
         r"(?!\w)",
         _card,
+        near="0000[ 0-]{9}",
     ),
     Rule(
         ["00"],
@@ -143,11 +145,12 @@ _LAST = (
 )
 # In a command, a dotted name or a leading slash is seldom a host or someone's folder.
 _PRIVATE_PATH = Rule(
-    ["/home", "/users", "/root", "/tmp", "/var/", "/private/", "/mnt/", "/volumes/", "/media/"],
+    ["/"],
     r"(?:(?<![\w.~/*)\]}-])|(?<=\\n)|(?<= -[A-Za-z]))"
     r"(?P<v>(?:/[a-z](?=/Users))?/(?:home|Users|root|tmp|var|private|mnt"
     rf"|Volumes|media)(?:/{_FOLDER}++(?: [A-Z]\w++)?(?=/))*+/(?:{_SEGMENT}|{MASK})*+)",
     _path,
+    near="/(?:home|users|root|tmp|var|private|mnt|volumes|media)/",
 )
 # What the looser rules take for a secret in source code. It is masked there, but not elsewhere.
 _CODE = Lazy(
