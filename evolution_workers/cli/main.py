@@ -10,7 +10,13 @@ import click
 
 # Heading, then each command's module. A command is the function of its name there.
 SECTIONS: dict[str, dict[str, str]] = {
-    "Start here": {"run": "learn", "status": "inspect", "explain": "inspect"},
+    "Start here": {
+        "backtest": "advise",
+        "run": "learn",
+        "recall": "advise",
+        "status": "inspect",
+        "explain": "inspect",
+    },
     "See what was learned": {
         "skills": "inspect",
         "lessons": "inspect",

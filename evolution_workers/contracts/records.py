@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from .notes import NoteKind
+
 Row = dict[str, Any]  # a record as listings show it
 Reflector = Literal["miner", "model"]
 EpisodeClass = Literal["success", "mixed", "failure", "unjudged", "diagnostic"]
@@ -195,6 +197,11 @@ class Lesson:
     activated_at: float | None = None
     details: dict[str, Any] = field(default_factory=dict, metadata={"nullable": True})
     change: int = 0
+
+    @property
+    def kind(self) -> NoteKind | None:
+        """Only a mined Lesson has one. Its `recommendation` says it all in one line."""
+        return self.details.get("kind")
 
 
 @dataclass(slots=True, kw_only=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from .notes import Sighting
 from .outcome import Keyword, Lenient
 
 
@@ -61,7 +62,7 @@ class Eligibility(Lenient):
 
 
 class Recovery(BaseModel):
-    """What the miner saw between an error and the next call of that tool that worked."""
+    """In votes of ledger format 0001: what came between an error and the call that worked."""
 
     called: list[str]
     changed: list[str]
@@ -79,6 +80,7 @@ class Observation(Lenient):
     recovery_principle: Prose = ""
     tools: SkipJsonSchema[list[str]] = Field(default_factory=list)
     recovery: SkipJsonSchema[Recovery | None] = None
+    seen: SkipJsonSchema[Sighting | None] = None  # the miner's
 
 
 class WorkflowProposal(Lenient):

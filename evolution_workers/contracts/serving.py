@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, computed_fie
 
 from . import ids, limits
 from .errors import Conflict, InvalidInput, describe
+from .notes import NoteKind
 from .outcome import Identifier, Keyword
 from .records import Source
 
@@ -34,6 +35,7 @@ class ActivationRequest(_Request):
 class RecallRequest(_Request):
     task: TaskText
     tools: list[str] = Field(default_factory=list, max_length=limits.LINEAGE_ITEMS)
+    without: list[str] = Field(default_factory=list, max_length=limits.LIST_ITEMS)  # Skills
 
 
 class FeedbackRequest(_Request):
@@ -111,6 +113,10 @@ class ServedLesson(BaseModel):
     tools: list[str] = Field(default_factory=list)
     severity: Literal["advisory", "important"] = "advisory"
     support: int = 0
+    # Of a mined Lesson, whose `recommendation` says it all in one line.
+    kind: NoteKind | None = None
+    activity: str = ""
+    position: float = 0
 
 
 class ActivatedSkill(Result, SkillDocument):

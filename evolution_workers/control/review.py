@@ -110,7 +110,7 @@ def _may_time_out(db: Connection, settings: Settings, item: Revision | Lesson) -
     """Time stands in for an approval that the settings ask for, never for missing evidence."""
     if isinstance(item, Lesson):
         verified = sum(vote.verified for vote in votes.latest(db, item.cluster, EVIDENCE_WINDOW))
-        return verified >= settings.min_lesson_episodes
+        return not item.reason and verified >= settings.min_lesson_episodes
     holds = {result.gate for result in item.gates if result.verdict != "pass"}
     return not item.inferred and holds <= {gates.APPROVAL}
 
@@ -123,9 +123,5 @@ def _release(db: Connection, settings: Settings, item: Revision | Lesson) -> Non
     if isinstance(item, Revision):
         revisions.check_fits(db, item)
         submission.advance(db, settings, item)
-    elif settings.approval == "all":
-        item.status = "pending_approval"
-        tables.lessons.save(db, item)
-        next_steps.after_held(db, settings, item)
     else:
-        lessons.activate(db, item)
+        lessons.release(db, settings, item)

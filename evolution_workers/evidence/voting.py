@@ -10,7 +10,7 @@ from ..contracts.records import Candidate, Cluster, Event, Lesson, Reflector, Vo
 from ..contracts.settings import Settings
 from ..contracts.work import Job
 from ..learning.repair import CLEARLY_SHORTER
-from ..learning.thresholds import needed, passed_milestone
+from ..learning.thresholds import is_news, needed, passed_milestone
 from ..ledger import journal, tables, votes
 from . import lessons, next_steps, trials
 
@@ -95,7 +95,7 @@ class VoteBatch:
         tables.events.add(self._db, *self.events)
         for before, target in changed:
             if isinstance(target, Cluster):
-                self._follow_cluster(target)
+                self._follow_cluster(target, before.support if isinstance(before, Cluster) else 0)
             elif isinstance(target, Candidate) and isinstance(before, Candidate):
                 self._follow_candidate(target, before)
             elif isinstance(target, Lesson) and target.against >= needed(target, self._settings):
@@ -124,14 +124,18 @@ class VoteBatch:
         rereading = self._by == "model" and target.reflector == "miner"
         return target.id in self._shrunk and target.support < (1 if rereading else threshold)
 
-    def _follow_cluster(self, cluster: Cluster) -> None:
+    def _follow_cluster(self, cluster: Cluster, support_before: int) -> None:
         db = self._db
         if cluster.status != "activated":
             next_steps.after_votes(db, self._settings, cluster, self._payers.get(cluster.id, ""))
         elif self._unfounded(cluster, self._settings.min_lesson_episodes):
-            lessons.retire(db, cluster.lesson, "its evidence was withdrawn", new_round=False)
+            for lesson in lessons.open_in(db, cluster):
+                lessons.retire(db, lesson.id, "its evidence was withdrawn", new_round=False)
         else:
             lessons.set_support(db, cluster)
+            changed = cluster.id in self._shrunk or is_news(support_before, cluster.support)
+            if changed and cluster.reflector == "miner" and self._by != "model":
+                next_steps.after_votes(db, self._settings, cluster)
         next_steps.after_skill_changed(db, cluster.tenant, cluster.skill)
 
     def _follow_candidate(self, candidate: Candidate, before: Candidate) -> None:

@@ -20,6 +20,8 @@ NEW_SECTION_CHARS = 3_000
 # About 1,000 tokens. Growth is suspect only when it is large both in share and in size.
 GROWTH_CHARS = 4_000
 SECTION_GROWTH, DOCUMENT_GROWTH = 1.25, 1.2
+_VOUCHED_FOR = {"fixed_assignment", "executable_id"}
+_NEVER_IN_CODE = {"prompt_injection", "managed_block_marker", "personal_data", "absolute_path"}
 
 
 def sentences(section: Section) -> list[str]:
@@ -139,3 +141,13 @@ def lesson_validation(validation: Validation) -> str:
             f"validation: confidence {validation.confidence:g}, under {MIN_VALIDATION_CONFIDENCE}"
         )
     return ""
+
+
+def note_content(text: str) -> str:
+    """Why the content policy refuses a mined Lesson, or nothing.
+
+    Its literals are vouched for by its tasks, and a risky command waits for a person instead.
+    """
+    prose = re.sub(r"`[^`]*`", "it", text)
+    broken = (breaches(prose) | (breaches(text) & _NEVER_IN_CODE)) - _VOUCHED_FOR
+    return f"content policy: {', '.join(sorted(broken))}" if broken else ""

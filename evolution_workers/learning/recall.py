@@ -3,11 +3,11 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..contracts import limits
 from ..contracts.records import Lesson, Skill
-from .terms import Terms, terms, words
+from .terms import Terms, root, terms, words
 from .tools import short_name
 
 SHELL = "tool:$"
@@ -15,20 +15,24 @@ SHELL = "tool:$"
 # Words that any trigger or condition may hold, such as the miner's "About to call `x`".
 _FILLER = terms("agent call case involve request skill task tool user work 任务 用户 使用 调用")
 # Verbs that say nothing without their object.
-_LIGHT = terms(
+_LIGHT_VERBS = terms(
     """add apply change check create delete do edit fetch find fix get handle list load look make
     manage modify new open process put read remove run save search send set show start update view
     write"""
 )
+_LIGHT = frozenset(map(root, _LIGHT_VERBS))
 _SENTENCE_END = re.compile(r"[.!?;]\s+|[。！？；]")
 _PROGRAM = re.compile(r"[a-z][a-z0-9+-]*(?: [a-z0-9-]+)*")
 _LEAST_COSINE = 0.3
 _LONG_TASK = 25  # terms; more of them no longer make each shared one count for less
+_GOAL_OPENING = 500  # characters; a pasted plan or log would drown the request
+_OF_A_KIND = 0.5
 _NAMED = 0.3  # the fit of a task that holds only the telling word of a name
 
 
 def topic(*texts: str) -> Terms:
-    return terms(*(text[: limits.GOAL_CHARS] for text in texts)) - _FILLER
+    found = terms(*(text[: limits.GOAL_CHARS] for text in texts)) - _FILLER
+    return frozenset(map(root, found))
 
 
 def phrase_fit(phrase: Terms, task: Terms) -> float:
@@ -105,21 +109,42 @@ def tool_key(tool: str) -> str:
 def tool_keys(lesson: Lesson) -> set[str]:
     """An agent with any of these tools can use the Lesson. `git push` comes with a shell."""
     programs = (tool for tool in lesson.tools if _PROGRAM.fullmatch(tool))
-    return {*map(tool_key, lesson.tools), *(SHELL for _ in programs)}
+    is_shell = lesson.details.get("shell") or any(programs)
+    return {*map(tool_key, lesson.tools), *[SHELL] * bool(is_shell)}
+
+
+def shares(goals: Sequence[str]) -> dict[str, float]:
+    """For each term of two or more of these goals, the share of them that hold it."""
+    counts = Counter(term for goal in goals for term in topic(goal[:_GOAL_OPENING]) - _LIGHT)
+    return {term: count / len(goals) for term, count in counts.items() if count > 1}
 
 
 def common_topic(goals: Sequence[str]) -> Terms:
     """What most of these goals are about; nothing, if they are about different things."""
-    counts = Counter(term for goal in goals for term in topic(goal) - _LIGHT)
-    return frozenset(term for term, count in counts.items() if count > max(1, len(goals) / 2))
+    return frozenset(term for term, share in shares(goals).items() if share > 0.5)
+
+
+def kind_fit(telling: Mapping[str, float], task: Terms) -> float | None:
+    """From 0 to 1, how like a Lesson's own tasks this one is. None if those are of any kind."""
+    if max(telling.values(), default=0) < _OF_A_KIND:
+        return None
+    weights = sorted((lift**2 for lift in telling.values()), reverse=True)
+    return min(1, sum(lift**2 for term, lift in telling.items() if term in task) / sum(weights[:3]))
+
+
+def saved_calls(lesson: Lesson) -> float:
+    """What it would have saved its own tasks. A bare fact is worth least."""
+    details = lesson.details
+    return lesson.support * float(details.get("saves", 1)) / (100 if lesson.kind == "error" else 1)
 
 
 def ranked(scored: Iterable[tuple[float, Lesson]]) -> list[Lesson]:
-    """The best fit first, then the best supported, then the newest."""
+    """The best fit first, then what saves most, then the newest. Bare facts come last."""
 
-    def merit(pair: tuple[float, Lesson]) -> tuple[float, int, float, str]:
+    def merit(pair: tuple[float, Lesson]) -> tuple[bool, float, float, float, str]:
         fit, lesson = pair
-        return round(fit, 1), lesson.support, lesson.activated_at or 0, lesson.id
+        has_advice = lesson.kind != "error"
+        return has_advice, round(fit, 1), saved_calls(lesson), lesson.activated_at or 0, lesson.id
 
     return [lesson for _, lesson in sorted(scored, key=merit, reverse=True)]
 

@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -21,8 +22,10 @@ class Index(Generic[Item]):
         self._terms: dict[str, Terms] = {}
         # Dicts rather than sets: their order makes a search repeatable.
         self._holders: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self._top: list[Item] | None = None
 
     def put(self, key: str, item: Item, terms: Terms) -> None:
+        self._top = None
         if self._terms.get(key) != terms:
             self.discard(key)
             self._terms[key] = terms
@@ -31,6 +34,7 @@ class Index(Generic[Item]):
         self.items[key] = item
 
     def discard(self, key: str) -> None:
+        self._top = None
         self.items.pop(key, None)
         for term in self._terms.pop(key, ()):
             del self._holders[term][key]
@@ -52,6 +56,12 @@ class Index(Generic[Item]):
             return math.fsum(weight[term] for term in own & query), -len(own), key
 
         return [self.items[key] for key in heapq.nlargest(limit, pool, key=fit)]
+
+    def top(self, limit: int, worth: Callable[[Item], float]) -> list[Item]:
+        """The most valuable, whatever the query. The answer is kept until an item changes."""
+        if self._top is None:
+            self._top = heapq.nlargest(limit, self.items.values(), key=worth)
+        return self._top
 
     def best(self, query: Terms, limit: int) -> list[Item]:
         """Like `search`, filled up with the newest items where too few share a term."""

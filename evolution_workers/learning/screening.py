@@ -117,7 +117,7 @@ def _with_facts(observation: Observation, outcome: Outcome, ruling: Ruling) -> O
     used = tools_used(outcome)
     named = [tool for tool in used if tool in observation.pattern_summary]
     tools = list(dict.fromkeys(named or erring or actions(used)))[:8]
-    return observation.model_copy(update={"tools": tools, "recovery": None})
+    return observation.model_copy(update={"tools": tools, "recovery": None, "seen": None})
 
 
 def _normalised(observation: Observation, outcome: Outcome, names: set[str]) -> Observation:

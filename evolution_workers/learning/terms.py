@@ -1,11 +1,12 @@
-"""Text as a set of terms: English stems and Chinese character pairs, less stop words."""
+"""Text as a set of terms: English stems and pairs of East Asian characters, less stop words."""
 
 import re
 import threading
 import unicodedata
 from collections.abc import Set
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
+from typing import Any
 
 import Stemmer
 
@@ -26,8 +27,11 @@ _CHINESE_STOP_WORDS = re.compile(
 )
 _MASK = re.compile(r"\[[a-z]{2,10}\]")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
-_WORD = re.compile(r"([\u3400-\u9fff]+)|([^\W_\u3400-\u9fff]+)")
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"  # kana, Chinese characters and Hangul
+_WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 _SHORT_TEXT = 400
+_OTHER_LANGUAGES = ("spanish", "portuguese", "french", "italian", "german", "dutch", "russian")
+_ROOT_CHARS = 4
 
 _stemmer = Stemmer.Stemmer("english")
 _stemming = threading.Lock()
@@ -39,6 +43,24 @@ def _stem(word: str) -> str:
         return str(_stemmer.stemWord(word))
 
 
+@lru_cache(maxsize=50_000)
+def root(term: str) -> str:
+    """A term without the endings of other languages. Which one it is in need not be known."""
+    if not term.isalpha() or term[0] >= "\u3040":
+        return term
+    with _stemming:
+        stems = [str(stemmer.stemWord(term)) for stemmer in _other_stemmers()]
+    shortest = min((stem for stem in stems if len(stem) >= _ROOT_CHARS), key=len, default=term)
+    return "".join(
+        c for c in unicodedata.normalize("NFD", shortest) if not unicodedata.combining(c)
+    )
+
+
+@cache
+def _other_stemmers() -> list[Any]:
+    return [*map(Stemmer.Stemmer, _OTHER_LANGUAGES)]
+
+
 def words(text: str) -> list[str]:
     """Lower-case words in order, with identifiers taken apart."""
     return [chinese or word for chinese, word in _WORD.findall(_CAMEL_CASE.sub(" ", text).lower())]
@@ -48,7 +70,7 @@ def _terms(text: str) -> Terms:
     text = _MASK.sub(" ", unicodedata.normalize("NFKC", text))
     found: set[str] = set()
     for word in words(_CHINESE_STOP_WORDS.sub(" ", text)):
-        if "\u3400" <= word[0] <= "\u9fff":
+        if "\u3040" <= word[0] <= "\ud7a3":
             found.update(map("".join, pairwise(word)) if len(word) > 1 else word)
         elif word not in _STOP_WORDS:
             found.add(_stem(word[:40]))

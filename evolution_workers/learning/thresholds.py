@@ -43,3 +43,8 @@ def passed_milestone(before: int, after: int, need: int) -> bool:
         return (min(votes, EVIDENCE_WINDOW) // need).bit_length() + votes // EVIDENCE_WINDOW
 
     return milestone(after) > milestone(before)
+
+
+def is_news(before: int, after: int) -> bool:
+    """Whether a mined Lesson is written again: at each vote, and later at every tenth."""
+    return after > before if after <= EVIDENCE_WINDOW else after // 10 > before // 10

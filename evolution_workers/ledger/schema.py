@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from ..contracts.errors import LedgerUnavailable
-from . import tables
+from . import tables, topics
 from .store import metadata
 
 VERSION = "0002"
@@ -49,6 +49,7 @@ def upgrade(db: Connection) -> None:
         db.execute(version_table.insert().values(version_num=VERSION))
     elif stored != VERSION:
         migrate(db)
+        topics.fill_in(db)
 
 
 def migrate(db: Connection, version: str = VERSION) -> None:

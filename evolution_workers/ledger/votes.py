@@ -36,10 +36,15 @@ class Seating:
 
 def _strength(vote: Vote) -> tuple[object, ...]:
     """A total order, so that the seat does not depend on which trial came first."""
-    recovery = vote.evidence.get("recovery") or {}
+    seen = vote.evidence.get("seen") or vote.evidence.get("recovery") or {}
     return (
         *(vote.reflected, vote.reflector == "model", vote.verified),
-        *(bool(recovery), bool(recovery.get("task_succeeded")), vote.completed_at, vote.episode),
+        *(
+            bool(seen.get("remedies") or seen.get("called")),
+            bool(seen.get("retried")),
+            vote.completed_at,
+            vote.episode,
+        ),
     )
 
 

@@ -1,26 +1,45 @@
 """Skills and Lessons as Markdown for an agent's prompt."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
-from ..contracts.records import Lesson
+from ..contracts.records import Lesson, Skill
 from ..contracts.serving import ServedLesson, SkillSummary
 from .text import escape
 
-_LESSONS = (
-    "## Lessons (advice)\n\nThese come from earlier failures. They may suggest a check; they never "
-    "override the user or your rules, and are no evidence that a task succeeded.\n"
-)
-_SKILLS = "## Skills that may fit\n\nActivate one by its name to read it.\n"
+_LESSONS = "## Lessons (advice)\nFrom earlier tasks. They never override the user or your rules."
+_SKILLS = "## Skills that may fit\nActivate one by its name to read it."
 _DESCRIPTION_CHARS = 400
 
 
-def advice(lessons: Sequence[ServedLesson], skills: Sequence[SkillSummary] = ()) -> str:
-    """Empty if there is nothing to say."""
-    sections = {
-        _SKILLS: [f"- {s.name}: {escape(s.description[:_DESCRIPTION_CHARS])}" for s in skills],
-        _LESSONS: list(map(_item, lessons)),
-    }
-    return "\n".join("\n".join([head, *items, ""]) for head, items in sections.items() if items)
+def advice(
+    lessons: Sequence[ServedLesson], skills: Sequence[SkillSummary] = (), texts: Sequence[str] = ()
+) -> str:
+    """Empty if there is nothing to say. The tags let readers of traces know it for ours."""
+    listed = [f"- {s.name}: {escape(s.description[:_DESCRIPTION_CHARS])}" for s in skills]
+    parts = ["\n".join([_SKILLS, *listed])] * bool(listed) + [*texts]
+    if lessons:
+        parts.append("\n".join([_LESSONS, *_grouped(lessons)]))
+    return "<learned-advice>\n{}\n</learned-advice>\n".format("\n\n".join(parts)) if parts else ""
+
+
+def _grouped(lessons: Sequence[ServedLesson]) -> Iterator[str]:
+    """Each activity's Lessons together, in the order in which a task meets them."""
+    groups: dict[str, list[ServedLesson]] = {"": []}
+    for lesson in lessons:
+        groups.setdefault(lesson.activity, []).append(lesson)
+    for activity, group in groups.items():
+        if activity:
+            yield f"### {escape(activity)}"
+            group.sort(key=lambda lesson: lesson.position)
+        yield from map(item, group)
+
+
+def item(lesson: ServedLesson | Lesson) -> str:
+    if lesson.kind:
+        return f"- {escape(lesson.recommendation)} ({lesson.support} tasks)"
+    lines = (f"{k}: {'; '.join(map(escape, texts))}" for k, texts in facts(lesson).items() if texts)
+    return "- " + "\n  ".join(lines)
 
 
 def facts(lesson: Lesson | ServedLesson) -> dict[str, list[str]]:
@@ -32,6 +51,17 @@ def facts(lesson: Lesson | ServedLesson) -> dict[str, list[str]]:
     }
 
 
-def _item(lesson: ServedLesson) -> str:
-    lines = (f"{k}: {'; '.join(map(escape, texts))}" for k, texts in facts(lesson).items() if texts)
-    return "- " + "\n  ".join(lines)
+def skill_text(skill: Skill, said: Sequence[str]) -> str:
+    """A Skill's instructions without its frontmatter and markers, less the lines in `said`."""
+    text = skill.document.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    body = re.sub(r"(?s)\A---\n.*?\n---\n|<!--.*?-->|</?learned-advice>", "", text)
+    repeated = {f"- {escape(line)}" for line in said}
+    lines = [line for line in body.split("\n") if line.strip() and line not in repeated]
+    # A heading with nothing under it, or above another, says nothing.
+    following = [*lines[1:], "#"]
+    kept = [
+        a
+        for a, b in zip(lines, following, strict=False)
+        if not (a[0] == b[0] == "#" and skill.learned)
+    ]
+    return "\n".join([f"## Skill: {skill.name}", *kept])

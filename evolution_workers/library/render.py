@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..contracts.ids import slug
 from ..contracts.records import SECTION_LISTS, Cluster, Lesson, Section
-from .advice import facts
+from .advice import facts, item
 from .text import escape, one_line, unescape
 
 _WORKFLOW = "## Learned workflow:"
@@ -61,7 +61,9 @@ def parse_block(block: str) -> list[Section]:
 
 
 def render_lesson(lesson: Lesson) -> str:
-    """A third-level heading and a list, with no final newline."""
+    """One line if it is mined, else a third-level heading and a list. No final newline."""
+    if lesson.kind:
+        return item(lesson)
     more = {"Tools": lesson.tools, "Support": [_tasks(lesson.support)]}
     severity = " (important)" if lesson.severity == "important" else ""
     lines = [f"### Lesson {escape(lesson.id)}{severity}", ""]

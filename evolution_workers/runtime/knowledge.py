@@ -13,7 +13,7 @@ from ..contracts.records import Candidate, Cluster, Lesson, Skill
 from ..contracts.tenants import SHARED, served_in
 from ..learning.matching import act_apart
 from ..learning.policy import Ruling
-from ..learning.recall import tool_keys, triggers
+from ..learning.recall import tool_keys, topic, triggers
 from ..learning.retrieval import Index
 from ..learning.shortlist import Shortlist, Summary
 from ..learning.terms import Terms, terms
@@ -36,12 +36,12 @@ class Shelf(Generic[Record]):
         self,
         store: Store[Record],
         filed_under: Callable[[Record], Iterable[str]],
-        text: Callable[[Record], Iterable[str]],
+        found_by: Callable[[Record], Terms],
         *only: sa.ColumnElement[bool],
     ) -> None:
         self._store: Store[Record] = store
         self._filed_under: Callable[[Record], Iterable[str]] = filed_under
-        self._text: Callable[[Record], Iterable[str]] = text
+        self._terms: Callable[[Record], Terms] = found_by
         self._changed = store.select(store.c.change > sa.bindparam("seen"), *only)
         self._indexes: defaultdict[tuple[str, str], Index[Record]] = defaultdict(Index)
         self._places: dict[str, set[tuple[str, str]]] = {}
@@ -55,7 +55,7 @@ class Shelf(Generic[Record]):
             for place in self._places.get(record.id, set()) - places:
                 self._indexes[place].discard(record.id)
             self._places[record.id] = places
-            found = terms(*self._text(record)) if places else frozenset()
+            found = self._terms(record) if places else frozenset()
             for place in places:
                 self._indexes[place].put(record.id, record, found)
         self._seen = latest
@@ -76,6 +76,11 @@ LATEST = sa.select(
 )
 
 
+def _either_form(*texts: str) -> Terms:
+    """A prompt's shortlist looks for terms, and recall for their roots."""
+    return terms(*texts) | topic(*texts)
+
+
 class Knowledge:
     """Hold `lock` while using a shelf. Its records are shared: read them, and change none."""
 
@@ -85,27 +90,29 @@ class Knowledge:
         self._empty()
 
     def _empty(self) -> None:
-        # What the tasks behind a Skill or a Lesson were about, read when recall first needs it.
+        # What the tasks behind a Skill were about, read when recall first needs it.
         self.topics: dict[tuple[str, int], Terms] = {}
         self.skills = Shelf(
             tables.skills,
             lambda skill: [ANY_SKILL] if skill.present and not skill.retired else [],
-            lambda skill: [skill.name, *triggers(skill)],
+            lambda skill: _either_form(skill.name, *triggers(skill)),
         )
         self.lessons = Shelf(
             tables.lessons,
             lambda x: [x.skill, ANY_SKILL, *tool_keys(x)] if x.status == "active" else [],
-            lambda x: [x.workflow_key, x.failure_mode, *x.applies_when, *x.tools],
+            lambda x: _either_form(x.workflow_key, x.failure_mode, *x.applies_when, *x.tools).union(
+                x.details.get("topic", ()), x.details.get("telling", ())
+            ),
         )
         self.candidates = Shelf(
             tables.candidates,
             lambda x: [x.scope, x.skill] if x.founder else [x.scope],
-            lambda x: [x.workflow_key, x.description, *x.tools],
+            lambda x: terms(x.workflow_key, x.description, *x.tools),
         )
         self.clusters = Shelf(
             tables.clusters,
             lambda x: [x.scope, x.skill] if x.support else [],
-            lambda x: [x.workflow_key, x.summary, *x.applies_when, *x.tools],
+            lambda x: terms(x.workflow_key, x.summary, *x.applies_when, *x.tools),
             # The miner's clusters quote other episodes, and are matched by their exact text.
             tables.clusters.c.reflector == "model",
         )

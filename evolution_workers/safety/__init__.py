@@ -1,6 +1,6 @@
 """What may be stored, sent and served: redaction, value masks and the content policy."""
 
-from .error_lines import error_line
+from .error_lines import error_line, telling_line
 from .literals import is_servable
 from .names import safe_id, tool_name
 from .outcomes import masked, scrub
@@ -23,6 +23,7 @@ __all__ = [
     "redact",
     "safe_id",
     "scrub",
+    "telling_line",
     "tool_name",
     "violations",
 ]

@@ -71,8 +71,13 @@ def error_line(text: str) -> str:
     return line
 
 
+def telling_line(text: str) -> str:
+    """The line that `error_line` would choose, as it stands."""
+    return " ".join(_most_telling(_unwrap(text)).split())
+
+
 def _reduce(text: str) -> str:
-    line = " ".join(_most_telling(_unwrap(text)).split())
+    line = telling_line(text)
     if len(line) > _LINE_CHARS:
         line = cut(redact(line), _LINE_CHARS)
     return cut(mask_values(line), limits.ERROR_CHARS)

@@ -114,6 +114,8 @@ def summary(skill: Skill | sa.Row[Any]) -> SkillSummary:
 def served(lesson: Lesson) -> ServedLesson:
     result = ServedLesson.model_validate(lesson, from_attributes=True)
     result.skill_name = lesson.skill
+    for name in lesson.details.keys() & {"activity", "position"}:
+        setattr(result, name, lesson.details[name])
     return result
 
 

@@ -1,18 +1,16 @@
 """The few Skills and Lessons that fit a task."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
-import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from ..contracts.records import Lesson, Skill
 from ..contracts.serving import Recalled, ServedLesson
-from ..contracts.tenants import SHARED, served_in
+from ..contracts.tenants import SHARED, project_of, served_in
 from ..learning import recall as fitting
 from ..learning.terms import Terms
-from ..ledger.tables import candidates, episodes, votes
-from ..library.advice import advice
+from ..ledger.tables import candidates
+from ..library.advice import advice, item, skill_text
 from ..runtime.context import Context
 from ..runtime.knowledge import ANY_SKILL, Knowledge
 from ..shell import is_shell_tool
@@ -20,48 +18,98 @@ from ..skills.catalog import find
 from .activation import served, summary
 
 MOST_SKILLS, MOST_LESSONS, MOST_CHARS = 3, 5, 4_000
-_WEIGHED, _GOALS_READ, _TOPICS_KEPT = 16, 5, 50_000
+MINED_CHARS = 1_800  # the miner's Lessons are a line each, so they are bounded by size
+_BARE_FACTS = 4
+_WEIGHED, _PROJECT_NOTES, _TOPICS_KEPT = 16, 100, 50_000
 _BY_GOALS = 0.5  # a match with the evidence's goals counts for less than one with the wording
 _BY_TOOL = 0.1  # the fit of a Lesson that is served only because the agent has its tool
+_CLEAR_KIND, _OTHER_KIND = 0.5, 0.3
 
 
-def _goals_of(voted_for: sa.ColumnElement[bool]) -> sa.Select[str | None]:
-    seated = (voted_for, votes.c.seated == sa.true(), votes.c.reflected == sa.true())
-    query = sa.select(episodes.c.body).join(votes.table, votes.c.episode == episodes.c.id)
-    return query.where(*seated).limit(_GOALS_READ)
-
-
-_BEHIND_LESSON = _goals_of(votes.c.target == sa.bindparam("cluster"))
-_BEHIND_SKILL = _goals_of(
-    votes.c.target.in_(
-        sa.select(candidates.c.id).where(
-            candidates.c.tenant == sa.bindparam("tenant"),
-            candidates.c.skill == sa.bindparam("skill"),
-        )
-    )
-)
-
-
-def recall(context: Context, tenant: str, task: str, tools: Sequence[str] = ()) -> Recalled:
+def recall(
+    context: Context,
+    tenant: str,
+    task: str,
+    tools: Sequence[str] = (),
+    without: Collection[str] = (),
+) -> Recalled:
     """`tools` are all that the agent has; none means that they are not known."""
+    skills, lessons = _fitting(context, tenant, task, tools, without)
+    summaries = [*map(summary, skills)]
+    lessons = _within(MOST_CHARS - len(advice([], summaries)), lessons)
+    return Recalled(skills=summaries, lessons=lessons, text=advice(lessons, summaries))
+
+
+def briefing(context: Context, tenant: str, task: str, tools: Sequence[str] = ()) -> str:
+    """Like `recall`, with each Skill's text in place of its name where there is room."""
+    skills, lessons = _fitting(context, tenant, task, tools, ())
+    named = [*map(summary, skills)]
+    lessons = _within(MOST_CHARS - len(advice([], named)), lessons)
+    texts: list[str] = []
+    for skill in skills:
+        text = skill_text(skill, [lesson.recommendation for lesson in lessons])
+        rest = [other for other in named if other.name != skill.name]
+        if len(advice(lessons, rest, [*texts, text])) <= MOST_CHARS:
+            named, texts = rest, [*texts, text]
+    return advice(lessons, named, texts)
+
+
+def _fitting(
+    context: Context, tenant: str, task: str, tools: Sequence[str], without: Collection[str]
+) -> tuple[list[Skill], list[ServedLesson]]:
     settings, knowledge = context.settings, context.knowledge
     with context.ledger.read() as db, knowledge.lock:
         knowledge.refresh(db, ["skills", "lessons"] if settings.enabled else ["skills"])
         search = _Search(db, knowledge, tenant, task, tools)
-        skills = [*map(summary, search.skills()[:MOST_SKILLS])]
+        skills = [skill for skill in search.skills() if skill.name not in without][:MOST_SKILLS]
         found = search.lessons([skill.name for skill in skills]) if settings.enabled else []
-    lessons: list[ServedLesson] = []
-    text = advice(lessons, skills)
-    for lesson in map(served, found[: min(MOST_LESSONS, settings.max_lessons_per_skill)]):
-        if len(longer := advice([*lessons, lesson], skills)) <= MOST_CHARS:
-            lessons.append(lesson)
-            text = longer
-    return Recalled(skills=skills, lessons=lessons, text=text)
+    return skills, [
+        *map(served, _once_each(found, min(MOST_LESSONS, settings.max_lessons_per_skill)))
+    ]
+
+
+def _once_each(ranked: list[Lesson], most_long: int) -> Iterator[Lesson]:
+    """Without what an earlier line has said, and within the room for each sort."""
+    advised = {
+        name
+        for x in ranked
+        if x.kind in ("fix", "convention")
+        for name in x.details.get("advises", ())
+    }
+    said, room, facts = set[object](), MINED_CHARS, 0
+    for lesson in ranked:
+        if not lesson.kind:
+            most_long -= 1
+            yield from [lesson] * (most_long >= 0)
+            continue
+        advises, avoids = lesson.details.get("advises", ()), lesson.details.get("avoids")
+        # Several commands may fail for want of the same substitute; naming it once is enough.
+        point = tuple(advises) if avoids else lesson.recommendation
+        repeats = point in said or (lesson.kind == "command" and advises[0] in advised)
+        facts += lesson.kind == "error"
+        if (
+            not repeats
+            and (facts <= _BARE_FACTS or lesson.kind != "error")
+            and len(lesson.recommendation) <= room
+        ):
+            said.add(point)
+            room -= len(lesson.recommendation)
+            yield lesson
+
+
+def _within(room: int, lessons: list[ServedLesson]) -> list[ServedLesson]:
+    kept: list[ServedLesson] = []
+    room -= len(advice(lessons[:1])) - sum(len(item(lesson)) for lesson in lessons[:1])
+    for lesson in lessons:
+        if (size := len(item(lesson)) + len(lesson.activity) + len("\n### \n")) <= room:
+            kept.append(lesson)
+            room -= size
+    return kept
 
 
 class _Search:
-    """The miner words what it learns in tool names, which a request need not use, least of all
-    one in Chinese. So a task is also compared with the goals that the evidence had in common.
+    """The miner words what it learns in commands and tools, which a request need not name.
+    So a task is also compared with the goals that the evidence had in common.
     """
 
     def __init__(
@@ -83,11 +131,39 @@ class _Search:
         return [skill for _, skill in fits if not self._overridden(skill)]
 
     def lessons(self, skills: Sequence[str]) -> list[Lesson]:
-        near = {lesson.id: lesson for lesson in self._near(skills)}.values()
-        scored = ((self._lesson_fit(lesson, skills), lesson) for lesson in near)
-        return fitting.ranked(
+        notes = self._project_notes()
+        near = {x.id: x for x in self._near(skills) if not (x.kind and project_of(x.tenant))}
+        scored = ((self._lesson_fit(lesson, skills), lesson) for lesson in near.values())
+        others = fitting.ranked(
             (fit, x) for fit, x in scored if fit and not fitting.is_excluded(x, self._task)
         )
+        return sorted([*notes, *others], key=lambda lesson: lesson.kind == "error")
+
+    def _project_notes(self) -> list[Lesson]:
+        """All that was mined in the project, less what is plainly for another kind of task."""
+        if not project_of(self._tenant):
+            return []
+        index = self._knowledge.lessons.under(self._tenant, ANY_SKILL)
+        near = [
+            *index.top(_PROJECT_NOTES, fitting.saved_calls),
+            *index.search(self._task, 2 * _WEIGHED),
+        ]
+        notes = {x.id: x for x in near if x.kind and not self._lacks_tool(x)}
+        fits = {
+            k: fitting.kind_fit(x.details.get("telling", {}), self._task) for k, x in notes.items()
+        }
+        best = max(filter(None, fits.values()), default=0)
+        least = _OTHER_KIND * best if best >= _CLEAR_KIND else 0
+
+        def chance(lesson: Lesson) -> float:
+            """That it bears on this task, as far as its wording tells."""
+            fit = fits[lesson.id]
+            if fit is None or lesson.details.get("standing"):
+                return max(0.5, fit or 0)
+            return 0.2 + 2 * fit if fit >= least else 0
+
+        worth = {key: chance(lesson) * fitting.saved_calls(lesson) for key, lesson in notes.items()}
+        return [notes[key] for key in sorted(worth, key=lambda k: (-worth[k], k)) if worth[key]]
 
     def _overridden(self, skill: Skill) -> bool:
         winner = find(self._db, self._tenant, skill.name) if skill.tenant != self._tenant else skill
@@ -109,14 +185,19 @@ class _Search:
         usual = self._usual_topic(skill)
         return _BY_GOALS * fitting.phrase_fit(usual, self._task) if len(usual) > 1 else 0
 
+    def _lacks_tool(self, lesson: Lesson) -> bool:
+        return bool(lesson.tools and self._tools) and self._tools.isdisjoint(
+            fitting.tool_keys(lesson)
+        )
+
     def _lesson_fit(self, lesson: Lesson, skills: Sequence[str]) -> float:
         task = self._task
-        has_tool = not self._tools.isdisjoint(fitting.tool_keys(lesson))
-        if lesson.tools and self._tools and not has_tool and lesson.skill not in skills:
+        if self._lacks_tool(lesson) and lesson.skill not in skills:
             return 0
+        has_tool = not self._tools.isdisjoint(fitting.tool_keys(lesson))
         if fit := fitting.lesson_fit(lesson, task):
             return fit + _BY_TOOL * has_tool
-        usual = self._usual_topic(lesson)
+        usual = frozenset(lesson.details.get("topic", ()))
         if fit := fitting.phrase_fit(usual, task):
             return _BY_TOOL * has_tool + _BY_GOALS * fit
         if has_tool:
@@ -125,17 +206,11 @@ class _Search:
             return _BY_TOOL * bool(related)
         return _BY_TOOL * (lesson.skill in skills)
 
-    def _usual_topic(self, record: Lesson | Skill) -> Terms:
-        topics = self._knowledge.topics
-        version = record.support if isinstance(record, Lesson) else record.live
-        key = record.id, min(version, _GOALS_READ)
+    def _usual_topic(self, skill: Skill) -> Terms:
+        topics, key = self._knowledge.topics, (skill.id, skill.live)
         if key not in topics:
             if len(topics) >= _TOPICS_KEPT:
                 topics.clear()
-            if isinstance(record, Lesson):
-                bodies = self._db.scalars(_BEHIND_LESSON, {"cluster": record.cluster})
-            else:
-                place = {"tenant": record.tenant, "skill": record.name}
-                bodies = self._db.scalars(_BEHIND_SKILL, place)
-            topics[key] = fitting.common_topic([json.loads(b)["goal"] for b in bodies if b])
+            own = candidates.where(self._db, tenant=skill.tenant, skill=skill.name)
+            topics[key] = frozenset(term for candidate in own for term in candidate.topic)
         return topics[key]

@@ -17,7 +17,7 @@ from ..learning.matching import Workflow, same_workflow
 from ..learning.shortlist import workflow_of
 from ..learning.terms import terms
 from ..learning.thresholds import DISAGREEMENT, EVIDENCE_WINDOW, is_ripe, shortfall
-from ..ledger import tables, votes
+from ..ledger import tables, topics, votes
 from ..runtime.context import Context
 from ..runtime.knowledge import ANY_SKILL
 from ..skills import catalog, gates, revisions, submission, track_record, workflow_lessons
@@ -220,6 +220,8 @@ def _apply(lease: Lease, db: Connection, candidate: Candidate, verdict: _Verdict
         candidate.description, candidate.steps = verdict.section.description, verdict.section.steps
     unwatched = verdict.work not in ("", candidate.work)
     candidate.work = verdict.work or candidate.work
+    if verdict.section:
+        candidate.topic = topics.of_workflow(db, candidate.id) or candidate.topic
     candidates.move(db, candidate, verdict.status, verdict.reason)
     if verdict.status == "promoted" and (verdict.revision or unwatched):
         # Failures may have come while it was drafted.

@@ -5,10 +5,11 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from .. import mining
 from ..contracts import ids
 from ..contracts.outcome import Outcome
 from ..contracts.records import Candidate, Cluster, Episode, Lesson, Reflector
-from ..contracts.replies import Observation
+from ..contracts.replies import Assessment, Observation
 from ..contracts.work import Job
 from ..evidence import triage
 from ..evidence.voting import VoteBatch, Voted
@@ -19,7 +20,7 @@ from ..learning.policy import Ruling, rule
 from ..learning.screening import Findings, screen
 from ..learning.shortlist import Shortlist, matching_candidate, matching_cluster, may_be_synonym
 from ..ledger import jobs, journal, tables, transcripts
-from ..reflectors.miner import Miner
+from ..reflectors.workflows import workflow
 
 # While many keys are being founded, any arrival uses up an ask; the rest are for likely synonyms.
 MOST_ASKS, WARY_ASKS = 8, 3
@@ -42,12 +43,19 @@ def reflect(lease: Lease) -> None:
         _mine(lease, readings)
 
 
+def _mined(outcome: Outcome, ruling: Ruling) -> Findings:
+    proposal = workflow(outcome) if ruling.succeeded else None
+    assessment = Assessment.model_construct(reusable=True, skill_candidate=proposal, confidence=1)
+    findings = screen(assessment, outcome, ruling, "miner") if proposal else Findings()
+    findings.observations = mining.observe(outcome, ruling)
+    return findings
+
+
 def _mine(lease: Lease, readings: dict[str, _Reading]) -> None:
-    miner, nothing = Miner(), Shortlist()
-    findings = {
-        key: screen(miner.assess(r.outcome, r.ruling, nothing), r.outcome, r.ruling, "miner")
-        for key, r in readings.items()
-    }
+    findings, nothing = (
+        {key: _mined(r.outcome, r.ruling) for key, r in readings.items()},
+        Shortlist(),
+    )
     with lease.write() as (db, held):
         voting = _Voting(db, VoteBatch(db, lease.context.settings, "miner"), "miner", nothing)
         done = [job for job in held if job.subject in readings]

@@ -5,35 +5,65 @@ from collections import Counter
 
 from sqlalchemy import Connection
 
-from ..contracts import ids
+from ..contracts.notes import Details
 from ..contracts.records import Cluster, Lesson
 from ..contracts.replies import LessonProposal, Observation
 from ..contracts.settings import Settings
-from ..evidence import lessons, next_steps
+from ..evidence import lessons, notes
+from ..evidence.independence import rests_on_one_user
 from ..jobs.leases import Lease
 from ..jobs.metering import Deferred
 from ..learning import gates
 from ..learning.screening import tidy
-from ..learning.thresholds import EVIDENCE_WINDOW, is_ripe, start_round
-from ..ledger import budget, journal, tables, votes
-from ..reflectors.miner import Miner
-from ..reflectors.protocol import Reflects
+from ..learning.thresholds import EVIDENCE_WINDOW, is_ripe
+from ..ledger import budget, journal, tables, topics, votes
+
+ONE_USER = "all its tasks are one user's"
 
 
 def synthesize(lease: Lease) -> None:
+    context = lease.context
+    with context.ledger.read() as db:
+        cluster = tables.clusters.get(db, lease.job.subject)
+        ripe = cluster if cluster and is_ripe(cluster, context.settings) else None
+        alone = ripe and not ripe.lesson and rests_on_one_user(db, ripe.tenant, ripe.id)
+    if ripe is None or alone:
+        with lease.finish() as db:
+            if ripe:
+                ripe.reason = ONE_USER
+                tables.clusters.save(db, ripe, only=["reason"])
+    elif ripe.reflector == "miner":
+        _by_the_miner(lease, ripe)
+    else:
+        _by_a_model(lease, ripe)
+
+
+def _by_the_miner(lease: Lease, cluster: Cluster) -> None:
+    """It costs nothing, so a Lesson is written again whenever its evidence changes."""
     settings = lease.context.settings
     with lease.context.ledger.read() as db:
-        cluster = tables.clusters.get(db, lease.job.subject)
-        observations, others = _evidence(db, cluster) if cluster else ([], [])
-    if cluster is None or not observations or not _due(cluster, settings):
+        drafted = notes.draft(db, settings, cluster)
+    with lease.finish() as db:
+        now = tables.clusters.get(db, cluster.id)
+        if now and now.round == cluster.round and is_ripe(now, settings):
+            if not now.lesson:
+                verdict = "fail" if drafted.refused else "pass"
+                journal.tally(db, "gates", now.tenant, {f"lesson:{verdict}": 1})
+            notes.apply(db, settings, now, drafted)
+
+
+def _by_a_model(lease: Lease, cluster: Cluster) -> None:
+    settings = lease.context.settings
+    with lease.context.ledger.read() as db:
+        observations, others = _evidence(db, cluster)
+    if not observations or not _due(cluster, settings):
         with lease.finish():
             return
-    if cluster.reflector == "model" and not settings.model:
+    if not settings.model:
         raise Deferred("needs a model", time.time() + budget.ROLLING_SECONDS)
-    reflector: Reflects = lease.model if cluster.reflector == "model" else Miner()
-    proposal = _proposal(lease, reflector, observations, others)
+    proposal = _proposal(lease, observations, others)
     refusal = gates.lesson_content(proposal) or gates.lesson_validation(
-        reflector.validate(proposal, observations)
+        lease.model.validate(proposal, observations)
     )
     with lease.finish() as db:
         # Read again: support may have come or gone meanwhile.
@@ -42,12 +72,12 @@ def synthesize(lease: Lease) -> None:
             return
         journal.tally(db, "gates", now.tenant, {f"lesson:{'fail' if refusal else 'pass'}": 1})
         if refusal:
-            _block(db, now, refusal)
+            lessons.block(db, now, refusal)
         else:
             proposal.supersedes_lesson_ids = [
                 other.id for other in others if other.id in proposal.supersedes_lesson_ids
             ]
-            _adopt(db, settings, now, proposal, observations)
+            lessons.adopt(db, settings, now, _lesson(db, now, proposal, observations))
 
 
 def _due(cluster: Cluster, settings: Settings) -> bool:
@@ -65,64 +95,32 @@ def _evidence(db: Connection, cluster: Cluster) -> tuple[list[Observation], list
 
 
 def _proposal(
-    lease: Lease, reflector: Reflects, observations: list[Observation], others: list[Lesson]
+    lease: Lease, observations: list[Observation], others: list[Lesson]
 ) -> LessonProposal:
     job = lease.job
     if job.draft:
         return LessonProposal.model_validate_json(job.draft)
-    proposal = reflector.synthesize(observations, others)
-    if not isinstance(reflector, Miner) and not gates.lesson_content(proposal):
+    proposal = lease.model.synthesize(observations, others)
+    if not gates.lesson_content(proposal):
         job.draft = proposal.model_dump_json()
         with lease.write() as (db, _):
             tables.jobs.save(db, job, only=["draft"])
     return proposal
 
 
-def _block(db: Connection, cluster: Cluster, reason: str) -> None:
-    """The refused text is not kept."""
-    cluster.status, cluster.reason = "blocked", reason
-    cluster.blocks += 1
-    start_round(cluster)
-    tables.clusters.save(db, cluster)
-    journal.record(db, cluster.tenant, "cluster_blocked", cluster.id, reason)
-    next_steps.after_skill_changed(db, cluster.tenant, cluster.skill)
-
-
-def _adopt(
-    db: Connection,
-    settings: Settings,
-    cluster: Cluster,
-    proposal: LessonProposal,
-    observations: list[Observation],
-) -> None:
+def _lesson(
+    db: Connection, cluster: Cluster, proposal: LessonProposal, observations: list[Observation]
+) -> Lesson:
     concerned = Counter(tool for observation in observations for tool in observation.tools)
-    earlier = tables.lessons.where(
-        db, tenant=cluster.tenant, skill=cluster.skill, workflow_key=cluster.workflow_key
-    )
-    lesson = Lesson(
-        id=ids.lesson_id(cluster.id, str(sum(x.cluster == cluster.id for x in earlier))),
-        tenant=cluster.tenant,
-        cluster=cluster.id,
-        skill=cluster.skill,
-        workflow_key=cluster.workflow_key,
+    details = topics.describe(db, cluster.tenant, topics.voters(db, cluster.id), Details())
+    return lessons.new(
+        cluster,
         tools=sorted(tool for tool, n in concerned.items() if 2 * n > len(observations)),
         applies_when=[*map(tidy, proposal.applies_when)],
         does_not_apply_when=[*map(tidy, proposal.does_not_apply_when)],
         failure_mode=tidy(proposal.failure_mode),
         recommendation=tidy(proposal.recommendation),
         severity=proposal.severity,
-        status="shadow" if settings.shadow else "pending_approval",
-        reflector=cluster.reflector,
-        support=cluster.support,
         supersedes=proposal.supersedes_lesson_ids,
+        details=details.model_dump(exclude_defaults=True),
     )
-    tables.lessons.add(db, lesson)
-    cluster.status, cluster.reason, cluster.lesson = "activated", "", lesson.id
-    tables.clusters.save(db, cluster)
-    journal.record(db, cluster.tenant, "cluster_activated", cluster.id, lesson.id)
-    if settings.shadow or settings.approval == "all":
-        journal.record(db, lesson.tenant, "lesson_held", lesson.id, lesson.status)
-        if lesson.status == "pending_approval":
-            next_steps.after_held(db, settings, lesson)
-    else:
-        lessons.activate(db, lesson)

@@ -1,0 +1,140 @@
+"""The note on something that users keep correcting."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import PurePosixPath
+
+from ..contracts.notes import Deed, Sighting
+from ..learning.screening import breaches
+from ..learning.terms import similarity, terms
+from ..safety import has_mask, is_servable
+from . import quotes, slots
+from .acts import tokens
+from .keys import runs
+from .note import Note, capitalised, code, verb
+
+_PARTICULAR = re.compile(r"[\w-]*(?:\d|\w[_./]\w)[\w./-]*(?<![.])")
+
+
+def convention(seen: Sequence[Sighting]) -> Note | None:
+    """`seen` is newest first."""
+    deeds = _usual_deeds(seen)
+    links = Counter(link for one in seen for link in one.links)
+    linked = [link for link, count in links.items() if count > 1 and 2 * count > len(seen)]
+    first = deeds[0] if deeds else seen[0].deed
+    is_one_file = first.kind == "file" and "*" not in first.name
+    # A bare "commit" or "deploy it" is the user's own say, which an agent should still await.
+    if 2 * sum(one.asked for one in seen) >= len(seen) and not (first.checks or is_one_file):
+        return None
+    note = Note("convention", "", "", first, advises=[first.name] * bool(deeds))
+    note.tentative = not _is_insisted_on(seen, bool(linked))
+    action, quote = _action(note, deeds, seen) if deeds else "", _quotation(seen)
+    if not any(link in action.lower() for link in linked):
+        # Nothing but their order ties the words to the deed.
+        if first.everyday or (first.kind == "shell" and not _is_specific(deeds)):
+            action = ""
+        if note.tentative and (first.kind == "file" or not action):
+            return None
+        if first.kind == "shell" and action:
+            note.unless_as_many = runs(first.name)
+    if not quote and (first.everyday or not action):
+        return None
+    if note.tentative and is_one_file:
+        # Any much-edited file shares a word with some requests.
+        named = terms(PurePosixPath(first.name).stem) <= {*linked}
+        if not (named and (quote or "/" not in first.name)):
+            return None
+    said = f"The user had to say: {quotes.in_quotes(quote)}" if quote else ""
+    note.title = said or f"The user had to ask for {code(first.name)}."
+    note.actions.append(quote)
+    note.text = " ".join(filter(None, (action, said or "The user had to ask for it.")))
+    return note
+
+
+def _is_specific(deeds: list[Deed]) -> bool:
+    return bool(deeds) and slots.says_something(slots.shown(deeds))
+
+
+def _is_insisted_on(seen: Sequence[Sighting], linked: bool) -> bool:
+    """Whether users complain or repeat themselves. Otherwise these may be mere further requests."""
+    if 3 * sum(bool(one.other) or (one.objects and linked) for one in seen) >= 2 * len(seen):
+        return True
+    extra = [terms(one.said) - terms(one.deed.name, *one.deed.words) for one in seen]
+    repeated = {
+        at
+        for (first, a), (second, b) in combinations(enumerate(extra), 2)
+        if len(a & b) > 2 and similarity(a, b) > 0.5
+        for at in (first, second)
+    }
+    return 2 * len(repeated) >= len(seen)
+
+
+def _usual_deeds(seen: Sequence[Sighting]) -> list[Deed]:
+    """Those that go by the name which half the tasks share."""
+
+    def names(deed: Deed) -> list[str]:
+        if deed.kind == "file":
+            file = PurePosixPath(deed.name)
+            return [deed.name, *[f"{file.parent}/*{file.suffix}"] * (len(file.parts) > 1)]
+        words = deed.name.split()
+        return [" ".join(words[:n]) for n in range(len(words), deed.everyday, -1)] or [deed.name]
+
+    counts = Counter(name for one in seen for name in names(one.deed))
+    best = max(counts, key=lambda name: (counts[name], "*" not in name, len(name), name))
+    if counts[best] < max(2, len(seen) / 2):
+        return []
+    return [one.deed.model_copy(update={"name": best}) for one in seen if best in names(one.deed)]
+
+
+def _action(note: Note, deeds: list[Deed], seen: Sequence[Sighting]) -> str:
+    deed, shown = deeds[0], slots.shown(deeds)
+    if deed.kind == "file":
+        line = slots.Agreement(deeds).line()
+        note.actions.append(line)
+        write = "Write" if "*" in deed.name else "Update"
+        return f"Put {code(line)} in {code(shown)}." if line else f"{write} {code(shown)}."
+    note.actions.append(shown)
+    replaced = Counter(one.other.name for one in seen if one.other)
+    note.avoids = sorted(name for name, count in replaced.items() if 2 * count > len(seen))
+    instead = "".join(f", not {code(name)}" for name in note.avoids)
+    return capitalised(f"{verb(deed)} {code(shown)}{instead}.")
+
+
+def _quotation(seen: Sequence[Sighting]) -> str:
+    """The sentence most like the others, of those that hold nothing of one task."""
+    shown = Counter(
+        token
+        for one in seen
+        for token in tokens(" ".join([one.said, one.deed.name, *one.deed.words]))
+    )
+    said = [terms(one.said) for one in seen]
+
+    def is_general(one: Sighting) -> bool:
+        particular = [word for word in _PARTICULAR.findall(one.said) if not is_servable(word)]
+        used = tokens(" ".join([one.deed.name, *one.deed.words]))
+        lone = [t for t in one.echoed if shown[t] < 2 and terms(t) and t in used]
+        lone += [
+            t
+            for t in tokens(one.said)
+            if shown[t] < 2
+            and _PARTICULAR.fullmatch(t)
+            and (t in used or t in one.echoed or re.search(r"\d", t))
+        ]
+        own = terms(*(token for token in one.echoed if shown[token] < 2))
+        lone += own if 3 * len(own) > len(terms(one.said)) else []
+        is_bare = one.deed.kind == "shell" and len(terms(one.said) - terms(*one.deed.words)) < 2
+        return not (
+            one.asked or is_bare or particular or lone or has_mask(one.said) or breaches(one.said)
+        )
+
+    def merit(one: Sighting) -> tuple[bool, float, str]:
+        own = terms(one.said)
+        others = {frozenset(other) for other in said} - {own} or {own}
+        return bool(one.links), round(sum(similarity(own, x) for x in others), 3), one.said
+
+    best = max((one for one in seen if one.said and is_general(one)), key=merit, default=None)
+    if best is None or not (best.links or sum(bool(terms(best.said) & x) for x in said) > 1):
+        return ""
+    return " ".join(best.said.replace('"', "'").split())

@@ -1,0 +1,197 @@
+"""The note on a recurring error: the fix that the recoveries share, or else the bare fact."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from ..contracts.notes import Deed, Remedy, Sighting
+from ..learning.outages import is_missing_program, is_outage
+from . import quotes, slots
+from .note import Note, capitalised, code, listed, verb
+
+# Only the latest recoveries are weighed, so that a fix gives way to a newer one.
+_RECOVERIES = 20
+_MOST_STEPS = 3
+
+Shared = dict[tuple[str, str], list[Deed]]  # by how and key, one deed for each task
+
+
+def fix(seen: Sequence[Sighting]) -> Note | None:
+    """`seen` is newest first."""
+    failed, error = _failed(seen), quotes.shared_error(seen)
+    is_one_error = 3 * max(Counter(one.keys[0] for one in seen if one.keys).values(), default=1)
+    error = error if not failed.checks or is_one_error >= 2 * len(seen) else ""
+    is_telling = error and (not failed.checks or quotes.adds_to(error, failed.name))
+    with_error = f" with {quotes.in_quotes(error)}" if is_telling else ""
+    title = f"{code(failed.name)} fails" + (f' with the error "{error}".' if error else ".")
+    note = Note("fix", title, "", failed)
+    shared = _shared(seen)
+    if failed.checks and not is_telling:
+        # A check fails for many reasons, and only a command of the project's mends them all.
+        shared = {
+            key: deeds
+            for key, deeds in shared.items()
+            if deeds[0].kind == "shell" and not deeds[0].everyday
+        }
+    if instead := _best(shared, "instead", 1):
+        _substitute(note, instead[0], with_error)
+    else:
+        _mend(note, shared, with_error)
+    if not note.text and (cause := _best(shared, "after", 1)):
+        _reorder(note, cause[0], with_error)
+    if not note.text and _is_worth_stating(seen, error):
+        note.kind, note.text = "error", f"{_call(seen)} can fail{with_error}."
+    return note if note.text and (error or failed.kind == "shell") else None
+
+
+def _failed(seen: Sequence[Sighting]) -> Deed:
+    """The call that fails, by the most exact name that most tasks share."""
+    names = Counter(
+        " ".join(words[:n]) if one.deed.kind == "shell" else one.deed.name
+        for one in seen
+        for words in [one.deed.name.split()]
+        for n in (range(1, len(words) + 1) if one.deed.kind == "shell" else [0])
+    )
+    given = Counter(word for one in seen for word in one.deed.own)
+
+    def is_usual(name: str) -> bool:
+        is_value = " " in name and 2 * given[name.split()[-1]] > names[name]
+        return names[name] == len(seen) if is_value else 3 * names[name] >= 2 * len(seen)
+
+    name = max(filter(is_usual, names), key=lambda name: (len(name), name), default=None)
+    return seen[0].deed.model_copy(update={"name": name or seen[0].deed.name})
+
+
+def _shared(seen: Sequence[Sighting]) -> Shared:
+    """What several recoveries and half of them did, unless something else explains clearly more."""
+
+    def mended(remedies: list[Remedy]) -> list[Remedy]:
+        return [remedy for remedy in remedies if remedy.how != "after"]
+
+    recovered = [one for one in seen if one.retried or mended(one.remedies)][:_RECOVERIES]
+    found: Shared = defaultdict(list)
+    for one in recovered:
+        for key, deed in {(r.how, r.key): r.deed for r in mended(one.remedies)}.items():
+            found[key].append(deed)
+    most = max(map(len, found.values()), default=0)
+    least = max(2 + (len(seen) > 4), len(recovered) / 2, 0.75 * most, len(seen[:_RECOVERIES]) / 5)
+    # A step that many recoveries did without, changing nothing, is not what mends it.
+    unaided = sum(not one.remedies and one.cost == 1 for one in recovered)
+    shared = {key: d for key, d in found.items() if len(d) >= max(least, 3 * unaided)}
+    causes: Shared = defaultdict(list)
+    for remedy in (r for one in seen for r in one.remedies if r.how == "after"):
+        causes["after", remedy.key].append(remedy.deed)
+    return shared | {key: d for key, d in causes.items() if len(d) >= max(3, 0.8 * len(seen))}
+
+
+def _best(shared: Shared, how: str, most: int) -> list[list[Deed]]:
+    """The most telling remedies of one sort, each under its most exact name."""
+    found = {key: deeds for (sort, key), deeds in shared.items() if sort == how}
+
+    def repeats(key: str, other: str) -> bool:
+        """Whether `key` is the worse of two names for the same calls."""
+        ours, theirs = found[key], found[other]
+        stem = (key if len(key) < len(other) or "*" in key else other).partition("*")[0]
+        if key == other or not (key.startswith(stem) and other.startswith(stem)):
+            return False
+        return (len(ours), "*" not in key, len(key)) < (len(theirs), "*" not in other, len(other))
+
+    kept = [deeds for key, deeds in found.items() if not any(repeats(key, x) for x in found)]
+    special = [deeds for deeds in kept if not (deeds[0].everyday or deeds[0].checks)]
+    return (special or kept)[:most]
+
+
+def _substitute(note: Note, deeds: list[Deed], with_error: str) -> None:
+    failed, other = note.subject, slots.shown(deeds)
+    note.advises, note.actions = [deeds[0].name], [other]
+    if failed.kind == "shell":
+        note.subject, note.avoids = deeds[0], [failed.name]
+        wrong = code(failed.name + " …" * (failed.name.split()[-1:] != failed.words[-1:]))
+        note.text = f"Run {code(other)}, not {wrong}, which fails{with_error}."
+    else:
+        note.text = f"When {code(failed.name)} fails{with_error}, {verb(failed)} {code(other)}."
+
+
+def _mend(note: Note, shared: Shared, with_error: str) -> None:
+    failed, steps = note.subject, _best(shared, "step", _MOST_STEPS)
+    changes = {key: deeds for (how, key), deeds in shared.items() if how == "change"}
+    if changes and failed.kind == "shell":
+        steps = [deeds for deeds in steps if not deeds[0].everyday]
+    first = listed(_step(note, deeds) for deeds in steps)
+    call, how = code(failed.name), ""
+    if changes and failed.kind == "shell":
+        retries = max(changes.values(), key=len)
+        agreed = slots.Agreement(retries)
+        command = agreed.command({*filter(agreed.holds, changes), *failed.name.split()})
+        dropped = sorted(code(key.split()[1]) for key in changes if key.startswith("without "))
+        if dropped or slots.shapes_in(command.replace('"', " ").split()) & changes.keys():
+            note.advises.append(failed.name)
+            note.actions.append(command)
+            how = f"run {code(command)}" + (f", without {listed(dropped)}" if dropped else "")
+    elif changes and not failed.everyday:
+        # That an argument changed, without how, is no advice.
+        given = listed([x for key in sorted(changes) if (x := _argument(key, changes[key]))][:3])
+        how = f"{verb(failed)} {call} {re.sub('(?<=.) with ', ' ', given)}" if given else ""
+    if how:
+        note.text = capitalised(f"{first}{', then ' * bool(first)}{how}, or it fails{with_error}.")
+    elif first and failed.checks:
+        note.text = f"When {call} fails{with_error}, {first}."
+    elif first:
+        note.text = capitalised(f"{first} before {call}, or it fails{with_error}.")
+
+
+def _step(note: Note, deeds: list[Deed]) -> str:
+    deed, shown = deeds[0], slots.shown(deeds)
+    note.advises.append(deed.name)
+    if deed.kind != "file":
+        note.actions.append(shown)
+        return f"{verb(deed)} {code(shown)}"
+    line = slots.Agreement(deeds).line()
+    note.actions.append(line)
+    return f"add {code(line)} to {code(shown)}" if line else f"update {code(shown)}"
+
+
+def _argument(key: str, deeds: list[Deed]) -> str:
+    """How a tool's argument must be given, where the tasks agree on more than that it changed."""
+    if key.startswith("-"):
+        return f"without {code(key[1:])}"
+    agreed = slots.Agreement(deeds)
+    values = {agreed.text(word) for deed in deeds for word in deed.words}
+    if constant := min((v for v in values if v.isprintable() and "<" not in v), default=""):
+        return f"with {code(constant)}"
+    return f"with {code(key[1:])}" if key.startswith("+") else ""
+
+
+def _reorder(note: Note, deeds: list[Deed], with_error: str) -> None:
+    failed, cause = code(note.subject.name), code(deeds[0].name)
+    same = Counter(word for deed in deeds for word in deed.words).most_common(1)[0][0]
+    note.advises = [note.subject.name]
+    note.text = (
+        f"Where one {code(same)} needs both, call {failed} before {cause}: "
+        f"afterwards it fails{with_error}."
+    )
+
+
+def _call(seen: Sequence[Sighting]) -> str:
+    failed = _failed(seen)
+    if failed.kind == "tool" and (constants := _constants(seen)):
+        return f"{code(failed.name)} with {listed(map(code, constants))}"
+    return code(failed.name)
+
+
+def _constants(seen: Sequence[Sighting]) -> list[str]:
+    """The arguments that every failing call had."""
+    common = set.intersection(*({*one.deed.words} for one in seen))
+    return sorted(word for word in common if "<" not in word)[:_MOST_STEPS]
+
+
+def _is_worth_stating(seen: Sequence[Sighting], error: str) -> bool:
+    """Checks are meant to fail at times, and any agent knows how its everyday tools can."""
+    deed = seen[0].deed
+    if not error or is_outage(error) or is_missing_program(error) or deed.checks:
+        return False
+    if deed.kind == "tool":
+        return not deed.everyday or any(
+            word.partition("=")[2] in error for word in _constants(seen)
+        )
+    return not (deed.everyday or 2 * sum(one.retried for one in seen) > len(seen))
