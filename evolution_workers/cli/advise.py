@@ -37,7 +37,7 @@ def recall(task: str, tools: str, scope: Scope) -> None:
 
     names = [name.strip() for name in tools.split(",") if name.strip()]
     with scope.opened() as context:
-        tenant = scope.serving_tenant()
+        tenant = scope.tenant_here()
         if context.settings.on_sqlite:
             catalog.scan(context, [tenant])
         if text := briefing(context, tenant, as_text(task), names):

@@ -132,8 +132,7 @@ class Client:
         try:
             names = [tools] if isinstance(tools, str) else tools or ()
             request = checked(RecallRequest, task=_sendable(as_text(task)), tools=names)
-            found = self._ask(lambda backend: backend.recall(self._who, request))
-            return usable.recalled(found, self._enabled)
+            return self._ask(lambda to: usable.recall(to, self._who, request, self._enabled))
         except Exception as error:
             return Recalled(**self._failure(error))
 

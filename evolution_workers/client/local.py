@@ -54,7 +54,7 @@ class LocalBackend:
         return activation.frozen_lessons(*self.opened(who), task_id)
 
     def recall(self, who: Who, request: serving.RecallRequest) -> serving.Recalled:
-        found = recall.recall(*self.refreshed(who), request.task, request.tools)
+        found = recall.recall(*self.refreshed(who), request.task, request.tools, request.without)
         self._indexed = True
         return found
 

@@ -3,16 +3,31 @@
 Only the agent's machine knows whether it has a Skill's programs, and whether learning is on there.
 """
 
-from ..contracts.serving import ActivatedSkill, ActivationRequest, Recalled, SkillSummary
+from ..contracts.serving import (
+    ActivatedSkill,
+    ActivationRequest,
+    Recalled,
+    RecallRequest,
+    SkillSummary,
+)
 from ..library.advice import advice
 from .backend import Backend, Who
+
+_MOST_REPEATS = 5
 
 
 def skills(found: list[SkillSummary]) -> list[SkillSummary]:
     return [skill for skill in found if not skill.missing()]
 
 
-def recalled(found: Recalled, enabled: bool) -> Recalled:
+def recall(backend: Backend, who: Who, request: RecallRequest, enabled: bool) -> Recalled:
+    found = backend.recall(who, request)
+    for _ in range(_MOST_REPEATS):
+        # Skills that are unavailable here must not take the places of others.
+        if not (missing := [skill.name for skill in found.skills if skill.missing()]):
+            break
+        request = request.model_copy(update={"without": [*request.without, *missing]})
+        found = backend.recall(who, request)
     kept, lessons = skills(found.skills), found.lessons if enabled else []
     return Recalled(skills=kept, lessons=lessons, text=advice(lessons, kept))
 

@@ -1,4 +1,4 @@
-"""Which step follows which. Only here are steps queued, but for reflection, which intake queues.
+"""Which step follows which. Intake queues reflection, and a shadow replay queues its own parts.
 
 votes ─▶ synthesize ─▶ (Lesson) ─▶ publish, promote
       ├▶ promote ─▶ (revision) ─▶ evaluate, notify, publish ─▶ (outcomes) ─▶ watch

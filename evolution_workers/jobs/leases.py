@@ -14,10 +14,10 @@ from ..contracts.errors import Conflict, EvolveError, LedgerUnavailable
 from ..contracts.work import Job, JobState
 from ..ledger import jobs, tables
 from ..reflectors.model import ModelReflector
-from ..reflectors.provider import Completion, ProviderError, Refused, Request
+from ..reflectors.provider import Completion, Misconfigured, ProviderError, Refused, Request
 from ..runtime.context import Context
 from ..safety import redact
-from .metering import Deferred, Meter, Paused
+from .metering import Deferred, Meter, Paused, misconfiguration
 
 log = logging.getLogger(__name__)
 
@@ -76,6 +76,8 @@ class Lease:
         with self.context.call_slots:
             if self.context.stopping.is_set() and not self._begun:
                 raise Paused("the worker is stopping")
+            if known := misconfiguration(self.context):
+                raise Misconfigured(str(known))
             self._begun = True
             return self._meter.attempt(request, self._still_held)
 

@@ -55,8 +55,6 @@ class Meter:
     ) -> Completion:
         """One request, charged in `transaction`. Its tokens wait for `record_usage`."""
         context, charge = self._context, None
-        if known := misconfiguration(context):
-            raise Misconfigured(str(known))
         try:
             provider = context.provider()
             with transaction() as db:

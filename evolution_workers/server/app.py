@@ -42,11 +42,16 @@ def create_app(settings: Settings) -> FastAPI:
     """`app.state` holds `settings`, `keys`, `gateway` and `places`, for the routes."""
     keys, gateway = Keys(settings), Gateway(settings)
 
+    async def watch_spool() -> None:
+        while settings.enabled:
+            await asyncio.to_thread(gateway.outbox.resume)
+            await asyncio.sleep(1)
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        if settings.enabled:
-            gateway.outbox.resume()
+        watcher = asyncio.create_task(watch_spool())
         yield
+        watcher.cancel()
         gateway.outbox.close()
 
     app = _App(

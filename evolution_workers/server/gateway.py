@@ -62,11 +62,14 @@ class Gateway:
 
     def take(self, outcome: Outcome) -> Fate | Literal["disabled"]:
         """Store a redacted outcome, or spool it while the ledger is away."""
-        return self.outbox.post([encoded(outcome)]) if self._settings.enabled else "disabled"
+        if not self._settings.enabled:
+            return "disabled"
+        self.outbox.resume()  # what a local agent spooled earlier must not replace this later
+        return self.outbox.post([encoded(outcome)])
 
     def _store(self, entries: Sequence[bytes], quick: bool) -> None:
         def store() -> None:
             context, _ = self.backend.opened(Who())
-            Receiver(context).receive([("HTTP", entry) for entry in entries])
+            Receiver(context).receive([("HTTP" if quick else "spool", entry) for entry in entries])
 
         within(_STORE_SECONDS if quick else _ANSWER_SECONDS, store)

@@ -102,6 +102,14 @@ def test_an_unavailable_skill_is_refused_and_takes_no_role(workspace, monkeypatc
     assert client.activate_skill("needy") and client.recall("needy")
 
 
+def test_unavailable_skills_leave_their_places_to_others(workspace):
+    head = "---\ndescription: Convert a video file to mp4\n"
+    for name in "abcd":
+        workspace.write_skill(name, f"{head}requires:\n  bins: [no-such]\n---\nGo".encode())
+    workspace.write_skill("z", f"{head}---\nGo".encode())
+    assert [s.name for s in client_of(workspace).recall("Convert a video file").skills] == ["z"]
+
+
 @pytest.mark.parametrize("key", ["task", "task_id"])
 def test_a_task_has_one_primary_fixed_roles_and_frozen_lessons(any_workspace, key):
     for name in ("one", "two"):

@@ -90,6 +90,8 @@ def test_the_command_and_http_give_the_same_draft(workspace, model, serve, tmp_p
     assert (printed["document"], printed["reused"]) == (drafted.document, True)
     model.respond = lambda call: Fault(401)
     assert "no draft was written" in remote.draft(EXCHANGE, "t").error
+    model.respond = drafting
+    assert remote.draft(EXCHANGE, "t").document, "someone is waiting, so the key is tried again"
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from fastapi import Depends
 
 from evolution_workers.contracts import limits
 from evolution_workers.contracts.errors import SettingsError
+from evolution_workers.fleet.spool import Spool
 from evolution_workers.server import auth
 from evolution_workers.server.listener import listen
 from tests.support.outcomes import failure, failures, success
@@ -210,6 +211,22 @@ def test_outcomes_outlast_a_ledger_that_is_down(tmp_path_factory, http):
             while spooled.exists():
                 time.sleep(0.05)
         assert {episode.task for episode in workspace.rows("episodes")} == {"a", "b"}
+
+
+def test_what_a_local_agent_spools_is_stored_and_never_replaces_a_later_outcome(workspace, http):
+    spool = Spool(workspace.settings)
+    with http(workspace) as api:
+        spool.put(json.dumps(success("a")))
+        assert api.post("/v1/outcomes", json=success("a", final_verdict="failure")).is_success
+        spool.put("{")
+        while spool.waiting(1):
+            time.sleep(0.05)
+        spool.put(json.dumps(success("b")))
+        while spool.waiting(1):
+            time.sleep(0.05)
+    classes = {episode.task: episode.classed for episode in workspace.rows("episodes")}
+    assert classes["b"] == "success" != classes["a"]
+    assert [reject.origin for reject in workspace.rows("rejects")] == ["spool"]
 
 
 def test_schemathesis_finds_no_server_error(workspace, postgres_server, serve, tmp_path):
