@@ -15,6 +15,7 @@ class Deed(BaseModel):
     words: list[str] = []  # a command's words, a tool's `name=value`s, or lines of a file
     own: list[str] = []  # those of its words that the user gave
     everyday: bool = False  # any agent knows it, such as `git add` or an editor
+    looks: bool = False  # it changes nothing
     checks: bool = False  # it runs tests, a linter or a build
 
 

@@ -12,7 +12,7 @@ from ..learning.recall import common_topic, shares
 from . import tables, votes
 
 _GOALS, _OTHERS, _TERMS, _ONE_IN = 24, 40, 16, 10
-_STANDING_SHARE, _TELLING = 0.4, 0.3
+_STANDING_SHARE, _TELLING = 0.6, 0.3
 
 _episode = tables.episodes.c
 # The goal comes before an outcome's long lists, so the rest need not be read.

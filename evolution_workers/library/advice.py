@@ -1,6 +1,7 @@
 """Skills and Lessons as Markdown for an agent's prompt."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..contracts.records import Lesson, Skill
@@ -25,13 +26,12 @@ def advice(
 
 def _grouped(lessons: Sequence[ServedLesson]) -> Iterator[str]:
     """Each activity's Lessons together, in the order in which a task meets them."""
-    groups: dict[str, list[ServedLesson]] = {"": []}
-    for lesson in lessons:
-        groups.setdefault(lesson.activity, []).append(lesson)
+    sizes = Counter(lesson.activity for lesson in lessons)
+    groups: dict[str, list[ServedLesson]] = {"": [x for x in lessons if not x.activity]}
+    for lesson in sorted((x for x in lessons if x.activity), key=lambda x: x.position):
+        groups.setdefault(lesson.activity * (sizes[lesson.activity] > 1), []).append(lesson)
     for activity, group in groups.items():
-        if activity:
-            yield f"### {escape(activity)}"
-            group.sort(key=lambda lesson: lesson.position)
+        yield from [f"### {escape(activity)}"] * bool(activity)
         yield from map(item, group)
 
 

@@ -80,6 +80,7 @@ class Story:
             words=words,
             own=sorted(atom for atom in atoms if slots.value_of(atom).lower() in self.given),
             everyday=act.everyday,
+            looks=act.looks,
             checks=act.checks,
         )
 
@@ -150,10 +151,11 @@ def _parsed(command: str) -> tuple[tuple[str, ...], tuple[str, ...], bool, bool,
     """Its words, those from the program on, and whether it looks, checks or is everyday."""
     words = tuple(shell.words(command))[:_MOST_WORDS]
     run = shell.program_words(words)
-    silent = any(part.silent for part in shell.pipelines(command)[:1])
-    common = silent or not _EVERYDAY_PROGRAMS.isdisjoint(run[:2])  # also behind a wrapper
+    plain = any(part.silent or part.standard for part in shell.pipelines(command)[:1])
+    common = plain or not _EVERYDAY_PROGRAMS.isdisjoint(run[:2])  # also behind a wrapper
     looks = shell.is_lookup(words)
-    return words, run, looks, shell.is_check(words), common or looks
+    is_help = looks and (len(run) < 2 or run[-1].startswith("--") or "help" in run)
+    return words, run, looks, shell.is_check(words), common or is_help
 
 
 def _command_names(run: tuple[str, ...], given: frozenset[str]) -> tuple[str, ...]:
@@ -165,7 +167,7 @@ def _command_names(run: tuple[str, ...], given: frozenset[str]) -> tuple[str, ..
         is_path = bool(_SCRIPT.fullmatch(word))
         if not (is_path or _SUBCOMMAND.fullmatch(word)) or slots.servable([word]) != [word]:
             break
-        if is_path or word.lower() in given:
+        if is_path or word.lower() in given or word[-1].isdigit():
             shorter.append(" ".join(name))
         name.append(word)
         if is_path:

@@ -17,10 +17,13 @@ def commands(story: Story, corrected: Collection[str]) -> Iterator[Sighting]:
     """The last working run of each of the project's own commands, but for `corrected` ones."""
     found: dict[str, tuple[int, Act, Act | None]] = {}
     before: Act | None = None
+    complaints = {word for act in story.acts if act.failed for word in act.error.split()}
     mending = {*between_tries(story)}
     for at, act in enumerate(story.acts):
         if act.kind != "shell" or not act.worked or act.everyday:
             continue
+        if act.looks and (len(act.words) < 3 or act.words[-1] in complaints):
+            continue  # an agent would think of it, or only looked an error up
         # If a call between an error and its retry matters, the error's note will say so.
         if at in mending and not act.checks:
             continue

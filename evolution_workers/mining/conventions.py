@@ -12,6 +12,7 @@ from ..learning.terms import similarity, terms
 from ..safety import has_mask, is_servable
 from . import quotes, slots
 from .acts import tokens
+from .corrections import is_no_example
 from .keys import runs
 from .note import Note, capitalised, code, verb
 
@@ -31,7 +32,8 @@ def convention(seen: Sequence[Sighting]) -> Note | None:
     note = Note("convention", "", "", first, advises=[first.name] * bool(deeds))
     note.tentative = not _is_insisted_on(seen, bool(linked))
     action, quote = _action(note, deeds, seen) if deeds else "", _quotation(seen)
-    if not any(link in action.lower() for link in linked):
+    done = " ".join([first.name, *note.actions] if action else [first.name, *first.words]).lower()
+    if not any(link in done for link in linked):
         # Nothing but their order ties the words to the deed.
         if first.everyday or (first.kind == "shell" and not _is_specific(deeds)):
             action = ""
@@ -39,12 +41,14 @@ def convention(seen: Sequence[Sighting]) -> Note | None:
             return None
         if first.kind == "shell" and action:
             note.unless_as_many = runs(first.name)
-    if not quote and (first.everyday or not action):
+    is_inner_file = is_one_file and "/" in first.name and not any(note.actions)
+    if not quote and (first.everyday or is_inner_file or not action):
         return None
     if note.tentative and is_one_file:
         # Any much-edited file shares a word with some requests.
         named = terms(PurePosixPath(first.name).stem) <= {*linked}
-        if not (named and (quote or "/" not in first.name)):
+        named = named or any(not link.isalnum() for link in linked)
+        if not named:
             return None
     said = f"The user had to say: {quotes.in_quotes(quote)}" if quote else ""
     note.title = said or f"The user had to ask for {code(first.name)}."
@@ -90,6 +94,8 @@ def _usual_deeds(seen: Sequence[Sighting]) -> list[Deed]:
 
 def _action(note: Note, deeds: list[Deed], seen: Sequence[Sighting]) -> str:
     deed, shown = deeds[0], slots.shown(deeds)
+    if any(map(is_no_example, deeds)):
+        return ""
     if deed.kind == "file":
         line = slots.Agreement(deeds).line()
         note.actions.append(line)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from ..contracts.notes import Sighting
+from ..contracts.notes import Deed, Sighting
 from ..learning.inference import is_correction
 from ..learning.terms import terms
 from ..safety import needs_review
@@ -22,7 +22,7 @@ from .keys import key_of
 _MESSAGE_CHARS, _SENTENCE_CHARS, _ANSWER_ACTS = 800, 240, 12
 _SENTENCE_END = re.compile(r"(?<=[^\s\d][.!?])\s+(?=[^\sa-z])|(?<=[。！？])|\n+")
 _QUOTED = re.compile(r"""(?<!\w)(?:'([^']{2,40})'|"([^"]{2,40})"|`([^`]{2,60})`)(?!\w)""")
-_LITERAL = re.compile(r"[\w.-]+/|--?[a-z][\w-]+|\w+(?:[-_.]\w+)+|\w+=", re.ASCII)
+_LITERAL = re.compile(r"[\w.-]+/|--?[a-z][\w-]+|\w+(?:[-_.]\w+)+|\w+=|\[\w+\]", re.ASCII)
 _ASKING_TERMS = 2  # besides the deed's own, a sentence that only asks for it has fewer
 
 
@@ -54,20 +54,25 @@ def _answers(story: Story, turn: int, start: int) -> Iterator[_Answer]:
     done = [act for act in earlier if act.worked]
     names, old = {act.name for act in done}, {word for act in done for word in act.words}
     window = enumerate(story.acts[start : start + 5 * _ANSWER_ACTS], start)
-    acts = [(at, a) for at, a in window if a.turn == turn and a.worked and not a.looks]
+    acts = [(at, a) for at, a in window if a.turn == turn and a.worked]
+    # A look is an answer only where the user names its program, one that the agent had not used.
+    named = tokens(story.messages[turn]) - {act.program for act in done}
+    acts = [(at, a) for at, a in acts if not a.looks or (a.kind == "shell" and a.program in named)]
     acts = [(at, _as_if_first(a)) for at, a in acts if not (a.everyday and a.kind == "tool")]
     for at, act in acts[:_ANSWER_ACTS]:
-        # Undoing the breach is not the convention.
-        if act.kind == "shell" and act.everyday and needs_review(" ".join(act.words)):
-            continue
         is_new, new = act.name not in names, [word for word in act.words if word not in old]
         if act.kind == "shell":
             text = " ".join(act.words if is_new else new)
         else:
-            text = " ".join([act.name * is_new, *new, *act.arguments.values()])
+            text = " ".join([act.name * (is_new or bool(new)), *new, *act.arguments.values()])
         if is_new or new:
             replaced = _replaced(act, done) if is_new else None
             yield _Answer(at, act, text.lower(), new, is_new, replaced)
+
+
+def is_no_example(deed: Deed) -> bool:
+    """A look, or undoing the breach, does not show the convention: only the user's words do."""
+    return deed.looks or (deed.everyday and bool(needs_review(" ".join(deed.words))))
 
 
 def _as_if_first(act: Act) -> Act:
@@ -90,13 +95,19 @@ def _in_message(
     explained = terms(*(answer.text[:200] for answer in answers))
     objects = is_correction(message)
     asked = not objects and len(terms(message) - explained) < _ASKING_TERMS
-    found, loose, taken = [], [], set[int]()
+    found, loose, taken = list[Sighting](), [], set[int]()
+    wordy: tuple[Sighting, _Answer] | None = None
     for sentence in sentences:
         scored = [(_links(sentence, answer), answer) for answer in answers]
         (literals, plain), answer = max(scored, key=_strength, default=(([], []), None))
-        if answer and (literals or (plain and not answer.act.everyday) or len(plain) > 1):
+        if answer and not _are_tied(literals, plain, answer.act):
+            answer = None
+        if wordy and answer in (None, wordy[1]) and len(wordy[0].said + sentence) < _SENTENCE_CHARS:
+            wordy[0].said += f" {sentence}"
+        elif answer:
             taken.add(answer.at)
             found.append(_sighting(story, sentence, answer, literals, plain))
+            wordy = (found[-1], answer) if is_no_example(found[-1].deed) else None
         else:
             loose.append(sentence)
     # In another language, or in other words, only the deed tells.
@@ -120,13 +131,19 @@ def _links(sentence: str, answer: _Answer) -> tuple[list[str], list[str]]:
     return sorted(x for x in literals if x in answer.text), sorted(plain)
 
 
+def _are_tied(literals: list[str], plain: list[str], act: Act) -> bool:
+    """One plain word in common with an everyday command is chance."""
+    return bool(literals) or len(plain) > (act.everyday and not act.looks)
+
+
 def _strength(scored: tuple[tuple[list[str], list[str]], _Answer]) -> tuple[int, ...]:
     (literals, plain), answer = scored
     act = answer.act
     # `mkdir changes` and `git add changes/x.md` only serve the file that is written.
     serves = act.everyday and (act.program != "git" or act.name in ("git add", "git commit"))
     special = bool(plain) and not act.everyday
-    return bool(literals), not serves, special, len(literals), answer.is_new, len(plain), -answer.at
+    first = bool(literals), _are_tied(literals, plain, act), not serves, special
+    return *first, len(literals), answer.is_new, len(plain), -answer.at
 
 
 def _sighting(
@@ -136,7 +153,10 @@ def _sighting(
     if act.kind == "file":
         linked = [x for x in answer.lines if any(y in x.lower() for y in literals)]
         linked = linked or [x for x in answer.lines if terms(x[:30]) & {*plain}]
-        words = slots.lines(linked or (answer.lines if len(answer.lines) < 3 else []))
+        lines = linked or (answer.lines if len(answer.lines) < 3 else [])
+        # A number that the user did not give is the agent's own, such as the next version.
+        own = re.compile(r"(?<!\S)\d+(?!\S)")
+        words = slots.lines([own.sub(lambda m: m[0] if m[0] in said else "<n>", x) for x in lines])
     # A literal unites agents that answered differently; a name, users who worded it differently.
     filed_under = answer.replaced or act
     keys = [key_of(filed_under.program or "files", name, "told") for name in act.names]

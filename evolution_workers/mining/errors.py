@@ -107,6 +107,8 @@ def _follow(story: Story, at: int, seen: Sighting) -> None:
             # Where another error took its place, this one was mended too.
             seen.retried, seen.cost = True, seen.cost + min(len(between), 4)
             seen.remedies = [*_changes(story, failed, act, between), *_steps(story, at, between)]
+            if first.looks and first.everyday and "option" not in first.error:
+                seen.remedies = []  # what was missing was only looked for elsewhere
             return
         elif act.failed:
             break
@@ -178,6 +180,11 @@ def _steps(story: Story, at: int, between: list[Act]) -> Iterator[Remedy]:
         if act.kind == "file" or not (act.name in done or (act.everyday and act.kind == "tool"))
         if not (act.kind == "file" and story.acts[at].checks and _TEST_FILE.search(act.name))
     }
+    # A call that had failed too, and worked once it was changed, is that other error's fix.
+    for other in story.acts[max(0, at - _RETRY_WITHIN) : at + _MOST_STEPS]:
+        step = steps.get(other.name) if other.failed and other.kind == "shell" else None
+        if step and step.words != other.words:
+            del steps[other.name]
     about = terms(story.acts[at].error)
     old_lines = {line for act in earlier if act.kind == "file" for line in act.words}
     for act in [*steps.values()][-_MOST_STEPS:]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..contracts.notes import Deed, Remedy, Sighting
 from ..learning.outages import is_missing_program, is_outage
+from ..learning.terms import terms
 from . import quotes, slots
 from .note import Note, capitalised, code, listed, verb
 
@@ -27,11 +28,11 @@ def fix(seen: Sequence[Sighting]) -> Note | None:
     note = Note("fix", title, "", failed)
     shared = _shared(seen)
     if failed.checks and not is_telling:
-        # A check fails for many reasons, and only a command of the project's mends them all.
+        # A check fails for many reasons, so editing some file or other is no remedy.
         shared = {
             key: deeds
             for key, deeds in shared.items()
-            if deeds[0].kind == "shell" and not deeds[0].everyday
+            if (deeds[0].kind == "shell" and not deeds[0].everyday) or _line(deeds)
         }
     if instead := _best(shared, "instead", 1):
         _substitute(note, instead[0], with_error)
@@ -117,6 +118,10 @@ def _mend(note: Note, shared: Shared, with_error: str) -> None:
     changes = {key: deeds for (how, key), deeds in shared.items() if how == "change"}
     if changes and failed.kind == "shell":
         steps = [deeds for deeds in steps if not deeds[0].everyday]
+    # A file that is edited without a line in common is the task's own work, if more was done.
+    definite = [deeds for deeds in steps if deeds[0].kind != "file" or _line(deeds)]
+    named = [d for d in steps if d in definite or terms(d[0].name) & terms(with_error)]
+    steps = definite if changes else named if definite else steps
     first = listed(_step(note, deeds) for deeds in steps)
     call, how = code(failed.name), ""
     if changes and failed.kind == "shell":
@@ -124,7 +129,9 @@ def _mend(note: Note, shared: Shared, with_error: str) -> None:
         agreed = slots.Agreement(retries)
         command = agreed.command({*filter(agreed.holds, changes), *failed.name.split()})
         dropped = sorted(code(key.split()[1]) for key in changes if key.startswith("without "))
-        if dropped or slots.shapes_in(command.replace('"', " ").split()) & changes.keys():
+        if added := slots.shapes_in(command.replace('"', " ").split()) & changes.keys():
+            dropped = []
+        if dropped or added:
             note.advises.append(failed.name)
             note.actions.append(command)
             how = f"run {code(command)}" + (f", without {listed(dropped)}" if dropped else "")
@@ -146,9 +153,13 @@ def _step(note: Note, deeds: list[Deed]) -> str:
     if deed.kind != "file":
         note.actions.append(shown)
         return f"{verb(deed)} {code(shown)}"
-    line = slots.Agreement(deeds).line()
+    line = _line(deeds)
     note.actions.append(line)
     return f"add {code(line)} to {code(shown)}" if line else f"update {code(shown)}"
+
+
+def _line(deeds: list[Deed]) -> str:
+    return slots.Agreement(deeds).line() if deeds[0].kind == "file" else ""
 
 
 def _argument(key: str, deeds: list[Deed]) -> str:
@@ -188,10 +199,12 @@ def _constants(seen: Sequence[Sighting]) -> list[str]:
 def _is_worth_stating(seen: Sequence[Sighting], error: str) -> bool:
     """Checks are meant to fail at times, and any agent knows how its everyday tools can."""
     deed = seen[0].deed
+    if error.count("[") > 2:
+        return False  # little but masks is left of it
     if not error or is_outage(error) or is_missing_program(error) or deed.checks:
         return False
     if deed.kind == "tool":
         return not deed.everyday or any(
             word.partition("=")[2] in error for word in _constants(seen)
         )
-    return not (deed.everyday or 2 * sum(one.retried for one in seen) > len(seen))
+    return not (deed.everyday or deed.looks or 2 * sum(one.retried for one in seen) > len(seen))

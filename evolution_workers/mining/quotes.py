@@ -15,7 +15,7 @@ GAP = "…"
 _SENTENCE_END = re.compile(r"(?<=\w\w)\.\s+(?=[A-Z])|[。\n]")
 _SAYS_NOTHING = terms(
     "error failed failure exit code status command process exited returned non zero task unknown"
-    " script 任务失败 错误"
+    " script makefile 任务失败 错误"
 )
 _MASK = re.compile(r"\[[a-z]+(?:-\d+)?\]")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")

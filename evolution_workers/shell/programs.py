@@ -187,7 +187,7 @@ def is_lookup(words: Sequence[str]) -> bool:
         return False
     if run[0] in DISPLAYING or run[0] in LISTING:
         return not edits_in_place(run)
-    if not _HELP.isdisjoint(run[-1:]):
+    if run[-1] in _HELP or run[-1].startswith("--list"):
         return True
     given = operands(run)
     if run[0] == "git" and given[:1] in (["branch"], ["remote"], ["tag"], ["config"]):

@@ -21,6 +21,7 @@ _ERROR_CODE = re.compile(r"[^:]*: \W?(?:[A-Z]|ERR)-?\d{2,5}\b")
 _NEGATION = re.compile(r"\b(?:not?|already|first|needs?)\b")
 _GLOB_ERROR = re.compile(r"no matches found: (\S+)")
 _GIT_ADD_ERROR = re.compile(r"pathspec|paths are ignored")
+_RECIPE_FAILED = re.compile(r"g?make(?:\[\d+\])?: \*\*\* .* Error \d+")
 _TEST = re.compile("test|spec|jest|mocha")
 _WORD = re.compile(r"[\w.@/:-]*\w")
 _FINDERS = frozenset({"grep", "egrep", "rg", "test", "[", "[[", "diff", "which", "command", "ls"})
@@ -71,6 +72,9 @@ class _Blame:
         able = fresh or named or able
         step = self._likeliest(able, _words(complaint.line), complaint.at, is_named=bool(named))
         if named or self._is_error(step, complaint):
+            cause = complaint.at - 1
+            if _RECIPE_FAILED.match(complaint.line) and not step.lines and cause in step.span:
+                step.lines.append(cause)  # make says only that the line before ended it
             step.lines.append(complaint.at)
             self._fail(step)
         elif not (step.pipeline.lookup or (self._script.passed and step.pipeline.checks)):
