@@ -22,7 +22,7 @@ class Deed(BaseModel):
 class Remedy(BaseModel):
     """Something that may have mended an error, or caused it. Agreement among tasks decides."""
 
-    how: Literal["change", "step", "instead", "after"]
+    how: Literal["change", "quote", "step", "instead", "after"]
     key: str  # the changed word or argument, or else the other call's name
     deed: Deed
 

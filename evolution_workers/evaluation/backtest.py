@@ -102,8 +102,10 @@ def _replay_one(
             recurring = any(cluster.support for cluster in tables.clusters.many(db, keys))
         about = [x for x in lessons if x.cluster in keys or _has_its_substitute(x, seen)]
         remedied = any(lesson.kind != "error" for lesson in about)
-        # A later message that nothing foretold or ties to a deed may well be a new request.
-        if seen.kind != "correction" or seen.links or remedied:
+        # Most later messages are further requests.
+        is_literal = any(not link.isalnum() for link in seen.links)
+        corrects = seen.links and (seen.objects or (recurring and is_literal))
+        if seen.kind != "correction" or corrects or remedied:
             tally = result.errors if seen.kind == "error" else result.corrections
             tally.met += 1
             tally.recurring += recurring or remedied

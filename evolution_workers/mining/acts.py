@@ -20,6 +20,7 @@ CODING_AGENTS = frozenset({"claude-code", "codex"})
 
 _SUBCOMMAND = re.compile(r"[^\W\d_][\w:-]{0,30}(?<![:-])")
 _OPTION = re.compile(r"-[A-Za-z]|--[a-z-]+")
+_GLOB = re.compile(r"[*?]|(?!\A)\[")
 _SCRIPT = re.compile(r"[\w./-]{1,80}\.\w{1,5}|[\w.-]+/[\w./-]*")
 _TOKEN = re.compile(r"\w+(?:[-.:/]\w+)*")
 _PART = re.compile(r"[^\W_]+")
@@ -37,6 +38,7 @@ class Act:
     words: tuple[str, ...] = ()  # of a command; or the lines written to a file
     arguments: dict[str, str] = field(default_factory=dict)
     changed: tuple[str, ...] = ()  # the arguments that a retry changed, where only that is known
+    globs: bool = False  # it has a pattern outside quotes, which the shell expands
     worked: bool = True
     failed: bool = False
     error: str = ""
@@ -129,8 +131,11 @@ class Story:
         words, run, looks, checks, everyday = _parsed(command)
         if not run or run[0] in ("sleep", "set", "true") or run == ("cd", "."):
             return None
+        if run[0] == "cd" and run[-1].startswith(("/", "[path]/")):
+            words = run = ("cd", run[-1].rstrip("/").rpartition("/")[2])
         return Act(
             kind="shell",
+            globs=any(f" {word}" in command for word in words if _GLOB.search(word)),
             names=_command_names(run, frozenset() if checks else self.given),
             program=run[0],
             words=words,

@@ -163,6 +163,8 @@ def _changes(story: Story, failed: Act, retry: Act, between: list[Act]) -> Itera
     # `export A=b` before the retry is the same fix as `A=b` in front of it.
     exported = [word for act in between if act.program == "export" for word in act.words[1:]]
     deed = story.deed(retry, words=slots.servable([*exported, *retry.words]))
+    if failed.globs and not retry.globs and failed.words == retry.words:
+        yield Remedy(how="quote", key="", deed=deed)
     before, after = slots.shapes_in(slots.servable(failed.words)), slots.shapes_in(deed.words)
     dropped = (f"without {word}" for word in before - after if word.startswith("-"))
     for key in sorted([*(after - before), *dropped])[: 3 * _MOST_STEPS]:
@@ -173,6 +175,7 @@ def _steps(story: Story, at: int, between: list[Act]) -> Iterator[Remedy]:
     """What was done before the retry. Doing the usual things again mends nothing."""
     earlier = [act for act in story.acts[max(0, at - _RETRY_WITHIN) : at] if act.worked]
     done = {act.name for act in earlier if act.everyday or act.kind == "file"}
+    done = {name for name in done if not name.startswith("cd ")}
     steps = {
         act.name: act
         for act in between

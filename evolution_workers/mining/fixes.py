@@ -36,6 +36,8 @@ def fix(seen: Sequence[Sighting]) -> Note | None:
         }
     if instead := _best(shared, "instead", 1):
         _substitute(note, instead[0], with_error)
+    elif ("quote", "") in shared:
+        note.text = f"Quote paths and patterns for {code(failed.name)}, or it fails{with_error}."
     else:
         _mend(note, shared, with_error)
     if not note.text and (cause := _best(shared, "after", 1)):
