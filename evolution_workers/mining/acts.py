@@ -10,13 +10,10 @@ from typing import Literal
 
 from .. import shell
 from ..contracts.notes import Deed
-from ..contracts.outcome import Entry, Outcome
+from ..contracts.outcome import CODING_AGENTS, Entry, Outcome
 from ..learning.task_specific_names import masked, names_in_goal
 from ..learning.tools import role
 from . import slots
-
-# In these agents' transcripts, the user is the owner of the project.
-CODING_AGENTS = frozenset({"claude-code", "codex"})
 
 _SUBCOMMAND = re.compile(r"[^\W\d_][\w:-]{0,30}(?<![:-])")
 _OPTION = re.compile(r"-[A-Za-z]|--[a-z-]+")

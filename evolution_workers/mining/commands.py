@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from ..contracts.notes import Sighting
+from ..learning.phrases import code
 from . import slots
 from .acts import Act, Story
 from .errors import between_tries
 from .keys import runs
-from .note import Note, code
+from .note import Note
 
 MOST_COMMANDS = 24
 

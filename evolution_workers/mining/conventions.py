@@ -7,6 +7,7 @@ from itertools import combinations
 from pathlib import PurePosixPath
 
 from ..contracts.notes import Deed, Sighting
+from ..learning.phrases import code
 from ..learning.screening import breaches
 from ..learning.terms import similarity, terms
 from ..safety import has_mask, is_servable
@@ -14,7 +15,7 @@ from . import quotes, slots
 from .acts import tokens
 from .corrections import is_no_example
 from .keys import runs
-from .note import Note, capitalised, code, verb
+from .note import Note, capitalised, verb
 
 _PARTICULAR = re.compile(r"[\w-]*(?:\d|\w[_./]\w)[\w./-]*(?<![.])")
 

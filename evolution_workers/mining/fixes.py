@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 from ..contracts.notes import Deed, Remedy, Sighting
 from ..learning.outages import is_missing_program, is_outage
+from ..learning.phrases import code, listed
 from ..learning.terms import terms
 from . import quotes, slots
-from .note import Note, capitalised, code, listed, verb
+from .note import Note, capitalised, verb
 
 # Only the latest recoveries are weighed, so that a fix gives way to a newer one.
 _RECOVERIES = 20

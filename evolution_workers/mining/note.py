@@ -1,7 +1,7 @@
 """The miner's wording of a Lesson."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, median
 from typing import Any
@@ -53,15 +53,6 @@ def _without_launcher(command: str) -> str:
     """`npx tsc` is how a project runs the checker that it has installed."""
     rest = re.sub(r"^(?:npx|bunx) (?=[a-z][\w-]*(?: |$))", "", command)
     return rest if shell.is_check(rest.split()) else command
-
-
-def code(text: str) -> str:
-    return f"`{text.replace('`', '')}`"
-
-
-def listed(parts: Iterable[str]) -> str:
-    *most, last = [*parts] or [""]
-    return f"{', '.join(most)} and {last}" if most else last
 
 
 def verb(deed: Deed) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..contracts.notes import Deed, Remedy, Sighting
 from ..contracts.outcome import Outcome
 from ..contracts.replies import Eligibility, Observation
+from ..learning.phrases import code
 from ..learning.policy import Ruling
 from .acts import Story
 from .commands import command, commands
@@ -12,7 +13,7 @@ from .conventions import convention
 from .corrections import corrections
 from .errors import errors
 from .fixes import fix
-from .note import Note, code
+from .note import Note
 from .verdicts import verdict, verdicts
 
 MOST_OBSERVATIONS = 100

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ..contracts.notes import Deed, Sighting
 from ..contracts.outcome import Outcome
+from ..learning.phrases import code, listed
 from ..learning.policy import Ruling
 from ..learning.tools import actions, tools_used
 from ..reflectors.workflows import key_of
@@ -11,7 +12,7 @@ from ..safety import mask_values
 from . import quotes
 from .acts import Story
 from .keys import pattern_key
-from .note import Note, code, listed
+from .note import Note
 
 CORRECTION, VERDICT = "the user's correction", "the verdict"
 

@@ -73,7 +73,7 @@ class _Blame:
         step = self._likeliest(able, _words(complaint.line), complaint.at, is_named=bool(named))
         if named or self._is_error(step, complaint):
             cause = complaint.at - 1
-            if _RECIPE_FAILED.match(complaint.line) and not step.lines and cause in step.span:
+            if _RECIPE_FAILED.match(complaint.line) and not step.lines and _speaker(lines[cause]):
                 step.lines.append(cause)  # make says only that the line before ended it
             step.lines.append(complaint.at)
             self._fail(step)

@@ -49,7 +49,7 @@ def test_created_skills_and_gathered_lessons_pass_the_validator(any_workspace, t
     export(any_workspace, target)
     [name], files = any_workspace.skill_names(), tree(target)
     assert files.keys() == {f"{name}/SKILL.md", "evolve-lessons/SKILL.md"}
-    assert "### Lesson" in files[f"{name}/SKILL.md"]
+    assert "refundable balance" in files[f"{name}/SKILL.md"]
     assert "postcode is malformed" in files["evolve-lessons/SKILL.md"]
     assert WARNING not in files["evolve-lessons/SKILL.md"]
     for folder in target.iterdir():

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.support.outcomes import REFUND, TOO_MUCH, call, outcome, success, successes
+from tests.support.outcomes import REFUND, call, mended, outcome, success, successes
 
 FIGURES = "4 of the 7 tasks that followed its steps failed"
 
@@ -84,9 +84,9 @@ def test_failures_that_are_not_the_workflows_do_not_count(workspace, others):
 
 
 def test_a_pitfall_excuses_only_the_failures_that_it_explains(workspace):
-    workspace.learn(losses(9, error=TOO_MUCH))
+    workspace.learn([mended(f"f{n}") for n in range(9)])
     workspace.learn(successes(3))
-    workspace.learn(losses(9, start=9, error=TOO_MUCH))
+    workspace.learn([mended(f"f{n}") for n in range(9, 18)])
     assert "refundable balance" in workspace.skill_file().read_text()
     assert not workspace.rows("events", name="candidate_retracted")
     workspace.learn(losses(4, start=20))

@@ -83,9 +83,9 @@ def test_the_miner_says_what_the_recovered_runs_did_differently(workspace):
         [outcome(n, "success", mended) for n in "ab"], failure("c", "amount 7 is too high")
     )
     advice = workspace.lessons()[0]["recommendation"]
-    assert "In 2 of 3 tasks" in advice
-    assert "2 changed `amount` and 2 called `list_payments` first" in advice
-    assert "think" not in advice
+    assert advice == (
+        'Call `list_payments` before `refund_order`, or it fails with "amount … is too high".'
+    )
 
 
 def test_an_error_that_gives_orders_is_blocked_and_reaches_no_file(workspace):

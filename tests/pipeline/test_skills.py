@@ -13,6 +13,7 @@ from tests.support.outcomes import (
     STEPS,
     call,
     failures,
+    mended,
     proposal,
     shown,
     success,
@@ -211,7 +212,7 @@ def test_a_lesson_blocks_its_workflow_until_successes_follow_it(
 ):
     if with_model:
         workspace.use_model(model)
-    workspace.learn(successes(5, completed_at="2026-01-01"), failures(3))
+    workspace.learn(successes(5, completed_at="2026-01-01"), [*map(mended, "abc")])
     assert (workspace.skill_names(), workspace.rows("candidates")[0].status) == ([], "blocked")
     [lesson] = workspace.lessons()
     since = {"lesson_ids": [lesson["id"]], "completed_at": "2026-01-02"} if served else {}

@@ -32,6 +32,12 @@ def failure(task, error=TOO_MUCH, tool="refund_order", **fields):
     return outcome(task, "failure", [call("get_order"), call(tool, error)], **fields)
 
 
+def mended(task, error=TOO_MUCH, **fields):
+    """A failure that shows the fix of its error."""
+    calls = [*map(call, REFUND[:2]), call("refund_order", error), call("get_balance")]
+    return outcome(task, "failure", [*calls, call("refund_order")], **fields)
+
+
 def successes(count, start=0, **fields):
     return [success(f"s{n}", **fields) for n in range(start, start + count)]
 
