@@ -131,6 +131,8 @@ def _retries(act: Act, failed: Act) -> bool:
     """The same call, and not the same tool on something else."""
     if (act.kind, act.program) != (failed.kind, failed.program) or act.looks > failed.looks:
         return False
+    if act.kind == "shell" and failed.looks:  # about something else, it is another question
+        return {word for word in failed.words if not word.startswith("-")} <= {*act.words}
     if act.kind == "shell":
         return {*failed.name.split()[1:]} <= {*act.words} or (
             len(failed.names) > 1 and act.names[1:2] == failed.names[1:2] and not failed.checks

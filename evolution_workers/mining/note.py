@@ -1,12 +1,10 @@
 """The miner's wording of a Lesson."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, median
 from typing import Any
 
-from .. import shell
 from ..contracts.notes import Deed, Details, NoteKind, Sighting
 from ..safety import needs_review
 from .keys import Key
@@ -32,7 +30,7 @@ class Note:
         """Why a person must read it first, or nothing."""
         if self.outsiders:
             return "it quotes an end user"
-        return next(filter(None, map(needs_review, map(_without_launcher, self.actions))), "")
+        return next(filter(None, map(needs_review, self.actions)), "")
 
     @property
     def tools(self) -> list[str]:
@@ -47,12 +45,6 @@ class Note:
         details.saves = 0.5 if self.kind == "command" else median(one.cost for one in seen)
         details.position = round(fmean(one.position for one in seen), 2)
         return details
-
-
-def _without_launcher(command: str) -> str:
-    """`npx tsc` is how a project runs the checker that it has installed."""
-    rest = re.sub(r"^(?:npx|bunx) (?=[a-z][\w-]*(?: |$))", "", command)
-    return rest if shell.is_check(rest.split()) else command
 
 
 def verb(deed: Deed) -> str:
