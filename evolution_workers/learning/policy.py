@@ -35,9 +35,9 @@ def rule(outcome: Outcome) -> Ruling:
     verdict, inferred = outcome.final_verdict, outcome.verification == "inferred"
     if outcome.verification == "off":
         return _diagnostic("verification was off")
-    if verdict == "inconclusive" or (verdict is None and not inferred):
-        return _diagnostic("the verdict was inconclusive" if verdict else "there was no verdict")
     has_calls = any(entry.role == "call" for entry in outcome.transcript)
+    if verdict == "inconclusive" or (verdict is None and not (inferred or has_calls)):
+        return _diagnostic("the verdict was inconclusive" if verdict else "there was no verdict")
     enough = worth_reflecting(outcome)
     if not enough and not has_calls:
         return _diagnostic("an inferred outcome with too little to reflect on")

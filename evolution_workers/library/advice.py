@@ -26,10 +26,13 @@ def advice(
 
 def _grouped(lessons: Sequence[ServedLesson]) -> Iterator[str]:
     """Each activity's Lessons together, in the order in which a task meets them."""
+    unmended = [lesson for lesson in lessons if lesson.kind == "error"]
+    lessons = [lesson for lesson in lessons if lesson.kind != "error"]
     sizes = Counter(lesson.activity for lesson in lessons)
     groups: dict[str, list[ServedLesson]] = {"": [x for x in lessons if not x.activity]}
     for lesson in sorted((x for x in lessons if x.activity), key=lambda x: x.position):
         groups.setdefault(lesson.activity * (sizes[lesson.activity] > 1), []).append(lesson)
+    groups |= {"No known fix": unmended} if unmended else {}
     for activity, group in groups.items():
         yield from [f"### {escape(activity)}"] * bool(activity)
         yield from map(item, group)

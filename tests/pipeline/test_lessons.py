@@ -302,3 +302,21 @@ def test_an_outage_with_a_transcript_is_unjudged_and_still_costs_nothing(workspa
     workspace.use_model(model).learn(outcomes)
     assert [episode.classed for episode in workspace.rows("episodes")] == ["unjudged"] * 4
     assert (model.requests, workspace.status()["pending"]) == ([], 0)
+
+
+def test_retiring_a_lesson_reopens_the_one_that_it_superseded(workspace, model):
+    workspace.use_model(model).learn(failures(3))
+    [first] = workspace.lessons()
+    model.respond = lambda c: {
+        "assessment": observation("wrong-card", pattern_summary="It goes to another card"),
+        "synthesis": lesson(
+            recommendation="Use the first card", supersedes_lesson_ids=[first["id"]]
+        ),
+        "validation": validation(),
+    }[c.purpose]
+    workspace.learn(failures(3, start=3))
+    [second] = workspace.lessons()
+    assert workspace.evolve("retire", second["id"]).returncode == 0
+    model.respond = sensible
+    workspace.learn(failures(3, start=6))
+    assert [x["recommendation"] for x in workspace.lessons()] == [first["recommendation"]]
