@@ -77,14 +77,14 @@ def _deliver_spool(link: "Link") -> bool:
 def _entries(source: Input, who: "Who", link: "Link") -> Iterator[bytes]:
     from ..client.client import encoded
     from ..contracts.errors import InvalidInput
-    from ..traces.keeping import as_kept
+    from ..traces.keeping import as_sent
 
     untold = not (link.settings.evidence or link.sends_transcripts)
     for raw in source.outcomes():
         if untold and raw.transcript:
             untold = False
             say_cost_of_names()
-        outcome = as_kept(raw, link.sends_transcripts)
+        outcome = as_sent(raw, link.sends_transcripts)
         try:
             yield encoded(who.stamp(outcome))
         except InvalidInput as error:

@@ -28,7 +28,7 @@ from ..contracts.serving import (
 )
 from ..contracts.settings import Settings, load_settings
 from ..safety import redact
-from ..traces.keeping import as_kept
+from ..traces.keeping import as_sent
 from . import usable
 from .backend import Backend, Who, as_text, identifier
 from .link import Link, link_for
@@ -74,7 +74,7 @@ class Client:
             unknown: set[str] = set()
             parsed = parse_outcome(outcome, unknown)  # type: ignore[arg-type]
             self._roles.end(parsed.goal)
-            clean = self._who.stamp(as_kept(parsed, self._sends(parsed)))
+            clean = self._who.stamp(as_sent(parsed, self._sends(parsed)))
             names = sorted(redact(name)[:60] for name in unknown)
             for name in names:
                 self._warn(f"the outcome's field {name!r} is unknown, and is not stored")

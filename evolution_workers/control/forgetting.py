@@ -11,7 +11,7 @@ from ..contracts.errors import Conflict, InvalidInput
 from ..contracts.outcome import Outcome
 from ..contracts.records import Episode
 from ..contracts.settings import Settings
-from ..contracts.tenants import SEPARATOR, SHARED, label, owner_of, served_in
+from ..contracts.tenants import SEPARATOR, SHARED, label, owner_of, project_of, served_in
 from ..contracts.work import Flag
 from ..evidence import projects, trials
 from ..evidence.arrivals import prepare, tallies_of
@@ -111,7 +111,7 @@ def forget(context: Context, subject: Subject, actor: str) -> int:
         erased += len(found)
     with context.ledger.write(durable=True) as db:
         for tenant in sorted(_tenants(db), reverse=True):  # projects before their owner
-            if _is_theirs(subject, tenant):
+            if _is_theirs(subject, tenant) or _is_empty_project(db, tenant):
                 erasing.erase_tenant(db, settings, tenant)
         projects.drop_unused(db)
         _erase_drafts(db, subject)
@@ -189,6 +189,13 @@ def _erase_mentions(db: Connection, subject: Subject) -> None:
 def _tenants(db: Connection) -> set[str]:
     stores = (tables.tallies, tables.skills, tables.activations, tables.runs, tables.drafts)
     return {tenant for s in stores for tenant in db.scalars(sa.select(s.c.tenant).distinct())}
+
+
+def _is_empty_project(db: Connection, tenant: str) -> bool:
+    """Whether only its name and its counts are left."""
+    stores = (tables.episodes, tables.lessons, tables.skills, tables.activations, tables.drafts)
+    held = (sa.select(sa.exists().where(store.c.tenant == tenant)) for store in stores)
+    return bool(project_of(tenant)) and not any(map(db.scalar, held))
 
 
 def _is_theirs(subject: Subject, tenant: str) -> bool:

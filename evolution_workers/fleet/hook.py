@@ -56,12 +56,12 @@ def deliver(workspace: Path, publish: Callable[["Outcome"], bool]) -> list[str]:
 
 def collect(settings: "Settings") -> list[str]:
     """Move into the spool what a hook's own reader did not live to publish."""
-    from ..traces.keeping import as_kept
+    from ..traces.keeping import as_sent
     from .evidence import sends_transcripts
     from .spool import Spool
 
     def spool(outcome: "Outcome") -> bool:
-        Spool(settings).put(as_kept(outcome, sends_transcripts(settings)).to_json())
+        Spool(settings).put(as_sent(outcome, sends_transcripts(settings)).to_json())
         return True
 
     return deliver(settings.workspace, spool)

@@ -34,7 +34,7 @@ from ..reflectors.model import BadReply
 from ..reflectors.provider import ProviderError
 from ..runtime.context import Context
 from ..safety import redact
-from ..traces.keeping import as_kept
+from ..traces.keeping import as_sent
 from .auth import AnyCaller, of_all_tenants
 from .bodies import Body, documented
 from .gateway import Gateway
@@ -118,7 +118,7 @@ def publish(caller: AnyCaller, who: Tenant, body: Body, ledger: Ledger) -> Publi
     """Redact and store a finished task. Publishing it again changes nothing."""
     unknown: set[str] = set()
     parsed = parse_outcome(body, unknown)
-    outcome = as_kept(parsed, bool(parsed.transcript) and ledger.keeps_transcripts())
+    outcome = as_sent(parsed, bool(parsed.transcript) and ledger.keeps_transcripts())
     caller.acting_for(Who(outcome.app, outcome.user))
     return PublishResult(
         status=ledger.take(who.stamp(outcome)),

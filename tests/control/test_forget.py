@@ -21,6 +21,7 @@ from tests.support.outcomes import (
     success,
     successes,
 )
+from tests.support.sessions import write_session
 from tests.support.workspace import Workspace
 
 MARK, USER = "zebrafinch", "quillfeather"
@@ -78,7 +79,7 @@ def test_nothing_of_a_forgotten_user_is_left(any_workspace, model, tenancy, refl
     add_draft(workspace, MARK, "unfinished", app=own["app"], user=USER)
     add_draft(workspace, MARK, "s0", tenant_of(workspace.settings, own["app"], USER))
     add_draft(workspace, "Somebody else's", "kept", **OTHERS)
-    hook.note(workspace.path, workspace.path / MARK, own["app"], USER)
+    hook.note(workspace.path, workspace.path / MARK, {"app": own["app"], "user": USER})
     assert {"revisions", "lessons", "skills", "tallies"} <= set(traces_of(workspace, MARK))
 
     with workspace.context() as worker:
@@ -169,3 +170,17 @@ def test_forgetting_is_refused_away_from_the_skills_disk(tmp_path, postgres_serv
     elsewhere = Workspace(tmp_path / "elsewhere", database_url=url)
     assert "promotion workers" in evolve(elsewhere, "forget", "--user", USER, code=1)
     assert elsewhere.rows("episodes", status="forgotten") == []
+
+
+def test_a_forgotten_users_transcripts_and_project_leave_no_trace(any_workspace, tmp_path):
+    for name in "abc":
+        write_session(tmp_path / "sessions", name, f"/home/ann/{MARK}", error=f"fatal: no {MARK}")
+    any_workspace.set(evidence="transcript").evolve(
+        "publish", tmp_path / "sessions", "--user", USER
+    )
+    prompt = [{"role": "system", "text": f"The customer keeps a {MARK}."}]
+    any_workspace.learn(success("told", user=USER, project=MARK, transcript=prompt))
+    evolve(any_workspace, "run")
+    assert {"checkouts", "prompt_lines", "lessons"} <= set(traces_of(any_workspace, MARK))
+    evolve(any_workspace, "forget", "--user", USER)
+    assert traces_of(any_workspace, MARK, USER) == []

@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from evolution_workers.contracts import limits
 from evolution_workers.contracts.outcome import parse_outcome
 from evolution_workers.control import forgetting, retention
 from evolution_workers.evidence import feedback
@@ -131,3 +132,10 @@ def test_an_episode_that_gains_a_project_takes_its_vote_along(any_workspace):
     assert [vote.tenant for vote in any_workspace.rows("votes")] == [tenant] * 3
     counted = any_workspace.rows("tallies", name="tool_errors")
     assert {tally.tenant: tally.count for tally in counted} == {"": 0, tenant: 3}
+
+
+def test_a_producers_own_transcript_is_bounded(workspace):
+    chatter = [{"role": "assistant", "text": f"Reply {n}. " + "Wait. " * 500} for n in range(300)]
+    workspace.learn(success("a", transcript=[{"role": "user", "text": "Refund it"}, *chatter]))
+    kept = texts(workspace, "a")
+    assert kept[0] == "Refund it" and 0 < sum(map(len, kept[1:])) < limits.TRANSCRIPT_CHARS
