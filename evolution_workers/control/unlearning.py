@@ -19,7 +19,7 @@ from ..evidence import intake, lessons, next_steps
 from ..evidence.voting import VoteBatch
 from ..learning.consensus import Success
 from ..learning.thresholds import EVIDENCE_WINDOW, is_ripe, needed
-from ..ledger import budget, tables, transcripts, votes
+from ..ledger import budget, tables, topics, transcripts, votes
 from . import erasing
 
 Target = Cluster | Candidate
@@ -177,6 +177,7 @@ def _resume(db: Connection, settings: Settings, target: Target) -> None:
             target.applies_when, target.tools = seen.applies_when, seen.tools
     else:
         target.description, target.steps, target.tools = "", [], []
+        target.topic = target.topic and topics.of_workflow(db, target.id)
         for success in (Success(**evidence) for evidence in latest):
             target.description, target.steps = success.general_outline()
             target.tools = success.tools

@@ -1,12 +1,14 @@
-"""Claude Code transcripts, in which an agent meets one error."""
+"""Claude Code transcripts, in which an agent meets one error and mends it."""
 
 import json
 
 
 def session(name, cwd, error="fatal: the lock file is stale", day=1, **fields):
-    call = {"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": "packer build"}}
-    result = {"type": "tool_result", "tool_use_id": "c", "content": error, "is_error": True}
-    turns = [("user", f"Build the {name} page"), ("assistant", [call]), ("user", [result])]
+    turns = [("user", f"Build the {name} page")]
+    for command, output in (("packer build", error), ("packer build --fresh", "built")):
+        call = {"type": "tool_use", "id": command, "name": "Bash", "input": {"command": command}}
+        result = {"type": "tool_result", "tool_use_id": command, "content": output}
+        turns += [("assistant", [call]), ("user", [result | {"is_error": output == error}])]
     common = {"sessionId": name, "cwd": str(cwd), "timestamp": f"2026-03-{day:02}T10:00:00Z"}
     return "".join(
         json.dumps({"type": role, "message": {"role": role, "content": content}} | common | fields)
