@@ -1,29 +1,34 @@
-"""Learn from the sample outcomes in a fresh workspace, and show the result."""
+"""Learn from the made-up samples in a fresh workspace, and show the result."""
 
+import os
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 EVOLVE = Path(sys.executable).with_name("evolve")
-SAMPLE = Path(__file__).with_name("outcomes.jsonl")
+EXAMPLES = Path(os.path.relpath(Path(__file__).parent))
 WORKSPACE = Path("scratch/demo")
+REQUESTS = ("Add an endpoint that cancels a pickup, and commit", "Release billing 1.4.0 to staging")
 
 
-def evolve(*words: str) -> None:
-    words += ("--workspace", str(WORKSPACE))
-    print(f"\n$ evolve {' '.join(words)}\n", flush=True)
-    subprocess.run([EVOLVE, *words], check=True)
+def evolve(*words: object) -> None:
+    command = [*map(str, words), "--workspace", str(WORKSPACE)]
+    print(f"\n$ evolve {shlex.join(command)}\n", flush=True)
+    subprocess.run([EVOLVE, *command], check=True)
 
 
 def main() -> None:
     shutil.rmtree(WORKSPACE, ignore_errors=True)
-    here = Path.cwd()
-    evolve("run", str(SAMPLE.relative_to(here) if SAMPLE.is_relative_to(here) else SAMPLE))
+    print("The samples: a coding agent's tasks in one repository, and a support desk's outcomes.")
+    evolve("run", EXAMPLES / "history", EXAMPLES / "outcomes.jsonl")
     skill = max(WORKSPACE.glob("skills/*/SKILL.md"))
     print(f"\n$ cat {skill}\n\n{skill.read_text('utf-8')}", end="", flush=True)
-    evolve("explain", skill.parent.name)
-    print(f"\nLook further with: {EVOLVE} review --workspace {WORKSPACE}")
+    for request in REQUESTS:
+        evolve("recall", request, "--project", "parcel-api")
+    evolve("backtest", EXAMPLES / "history")
+    print(f"Now try your own history: {EVOLVE} backtest ~/.claude/projects")
 
 
 if __name__ == "__main__":

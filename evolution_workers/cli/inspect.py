@@ -93,8 +93,9 @@ def lessons(skill: str | None, scope: Scope, as_json: bool) -> None:
     for row in rows:
         facts = (row["status"], counted(row["support"], "task"), row["skill_name"], place(row))
         say(f"{row['id']}  {', '.join(filter(None, facts))}", bold=True)
-        say_item(row["failure_mode"])
-        say_item(row["recommendation"], dim=True)
+        if "kind" not in row["details"]:  # the miner's advice tells of the failure itself
+            say_item(row["failure_mode"])
+        say_item(row["recommendation"])
     if not rows:
         say("No Lessons yet. One needs the same failure in several independent tasks.")
     return None

@@ -31,7 +31,7 @@ def say_summary(settings: Settings, counts: Counter[str], result: Summary, resum
         say(f"Queued {counted(counts['revisited'], 'episode')} of the miner's for the model.")
 
     _section("Skills learned", [_skill(settings, r) for r in result.revisions], "green")
-    _section("Lessons learned", [*map(_lesson, result.lessons)], "green")
+    _section("Lessons learned", [*map(_lesson, sorted(result.lessons, key=_is_minor))], "green")
     if not (result.revisions or result.lessons or result.held_skills or result.held_lessons):
         say("Nothing new was learned.")
     held = [*map(_stopped, result.held_skills), *map(_lesson, result.held_lessons)]
@@ -42,7 +42,7 @@ def say_summary(settings: Settings, counts: Counter[str], result: Summary, resum
     _section(
         "Rolled back", [(f"{r.skill} revision {r.number}", r.comment) for r in result.withdrawn]
     )
-    _section("One task short", [(_title(target), "") for target in result.one_short])
+    _section("One task short", [*dict.fromkeys((_title(x), "") for x in result.one_short)])
     _section("Blocked", [*map(_stopped, result.blocked)], "yellow")
     _section("Not learned from", [(f"{n:,} × {cause}", "") for cause, n in result.unused])
     _section("Failed jobs", [(f"{j.step} {j.subject}", j.error) for j in result.failed], "red")
@@ -79,8 +79,14 @@ def _skill(settings: Settings, revision: Revision) -> Entry:
 
 def _lesson(lesson: Lesson) -> Entry:
     facts = (project_of(lesson.tenant), counted(lesson.support, "task"), lesson.id)
-    detail = f"{lesson.recommendation} ({', '.join(filter(None, facts))})"
-    return lesson.failure_mode, detail
+    about = ", ".join(filter(None, facts))
+    if lesson.kind:
+        return lesson.recommendation, about
+    return lesson.failure_mode, f"{lesson.recommendation} ({about})"
+
+
+def _is_minor(lesson: Lesson) -> bool:
+    return lesson.kind in ("command", "error")
 
 
 def _stopped(target: Cluster | Candidate) -> Entry:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+CHECKS, FILES = "Checks", "Files"  # activities; any other is a program's name
 NoteKind = Literal["fix", "convention", "command", "error"]
 
 

@@ -17,6 +17,8 @@ _VOTERS = (
     .limit(MOST_VOTES)
 )
 
+ONE_USER = "all its tasks are one user's"
+
 
 def rests_on_one_user(db: Connection, tenant: str, target_id: str) -> bool:
     """Whether one named user cast all of a cluster's or candidate's latest votes, among others."""

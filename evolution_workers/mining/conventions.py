@@ -110,7 +110,7 @@ def _action(note: Note, deeds: list[Deed], seen: Sequence[Sighting]) -> str:
 
 
 def _quotation(seen: Sequence[Sighting]) -> str:
-    """The sentence most like the others, of those that hold nothing of one task."""
+    """The most telling sentence, of those that hold nothing of one task."""
     shown = Counter(
         token
         for one in seen
@@ -131,15 +131,17 @@ def _quotation(seen: Sequence[Sighting]) -> str:
         ]
         own = terms(*(token for token in one.echoed if shown[token] < 2))
         lone += own if 3 * len(own) > len(terms(one.said)) else []
-        is_bare = one.deed.kind == "shell" and len(terms(one.said) - terms(*one.deed.words)) < 2
+        is_bare = one.deed.kind == "shell" and terms(one.said) <= terms(*one.deed.words)
         return not (
             one.asked or is_bare or particular or lone or has_mask(one.said) or breaches(one.said)
         )
 
-    def merit(one: Sighting) -> tuple[bool, float, str]:
-        own = terms(one.said)
-        others = {frozenset(other) for other in said} - {own} or {own}
-        return bool(one.links), round(sum(similarity(own, x) for x in others), 3), one.said
+    often = Counter(term for own in said for term in own)
+
+    def merit(one: Sighting) -> tuple[bool, int, int, str]:
+        """It says more than the deed does, and other users said so too."""
+        more = terms(one.said) - terms(one.deed.name, *one.deed.words)
+        return bool(one.links), sum(often[term] > 1 for term in more), len(more), one.said
 
     best = max((one for one in seen if one.said and is_general(one)), key=merit, default=None)
     if best is None or not (best.links or sum(bool(terms(best.said) & x) for x in said) > 1):

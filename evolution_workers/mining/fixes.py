@@ -144,8 +144,8 @@ def _mend(note: Note, shared: Shared, with_error: str) -> None:
         how = f"{verb(failed)} {call} {re.sub('(?<=.) with ', ' ', given)}" if given else ""
     if how:
         note.text = capitalised(f"{first}{', then ' * bool(first)}{how}, or it fails{with_error}.")
-    elif first and failed.checks:
-        note.text = f"When {call} fails{with_error}, {first}."
+    elif first and failed.checks and not with_error:
+        note.text = f"When {call} fails, {first}."
     elif first:
         note.text = capitalised(f"{first} before {call}, or it fails{with_error}.")
 

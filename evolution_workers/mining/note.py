@@ -5,11 +5,9 @@ from dataclasses import dataclass, field
 from statistics import fmean, median
 from typing import Any
 
-from ..contracts.notes import Deed, Details, NoteKind, Sighting
+from ..contracts.notes import CHECKS, FILES, Deed, Details, NoteKind, Sighting
 from ..safety import needs_review
 from .keys import Key
-
-CHECKS, FILES = "Checks", "Files"
 
 
 @dataclass(slots=True)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from sqlalchemy import Connection
 
+from ..contracts.notes import CHECKS
 from ..contracts.records import Lesson, Skill
 from ..contracts.serving import Recalled, ServedLesson
 from ..contracts.tenants import SHARED, project_of, served_in
@@ -97,6 +98,11 @@ def _once_each(ranked: list[Lesson], most_long: int) -> Iterator[Lesson]:
             yield lesson
 
 
+def _is_check(lesson: Lesson) -> bool:
+    """Any task may need the tests, whichever tasks happened to run them."""
+    return lesson.details.get("activity") == CHECKS
+
+
 def _within(room: int, lessons: list[ServedLesson]) -> list[ServedLesson]:
     kept: list[ServedLesson] = []
     room -= len(advice(lessons[:1])) - sum(len(item(lesson)) for lesson in lessons[:1])
@@ -158,7 +164,7 @@ class _Search:
         def chance(lesson: Lesson) -> float:
             """That it bears on this task, as far as its wording tells."""
             fit = fits[lesson.id]
-            if fit is None or lesson.details.get("standing"):
+            if fit is None or lesson.details.get("standing") or _is_check(lesson):
                 return max(0.5, fit or 0)
             return 0.2 + 2 * fit if fit >= least else 0
 

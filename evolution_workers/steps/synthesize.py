@@ -10,15 +10,13 @@ from ..contracts.records import Cluster, Lesson
 from ..contracts.replies import LessonProposal, Observation
 from ..contracts.settings import Settings
 from ..evidence import lessons, notes
-from ..evidence.independence import rests_on_one_user
+from ..evidence.independence import ONE_USER, rests_on_one_user
 from ..jobs.leases import Lease
 from ..jobs.metering import Deferred
 from ..learning import gates
 from ..learning.screening import tidy
 from ..learning.thresholds import EVIDENCE_WINDOW, is_ripe
 from ..ledger import budget, journal, tables, topics, votes
-
-ONE_USER = "all its tasks are one user's"
 
 
 def synthesize(lease: Lease) -> None:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from ..contracts.records import Candidate, Cluster, Lesson, Revision
 from ..contracts.settings import Settings
 from ..contracts.work import Job, Run
+from ..evidence.independence import ONE_USER
 from ..learning.thresholds import needed
 from ..ledger import jobs, tables
 from ..ledger.store import Store
@@ -74,12 +75,8 @@ def summarize(db: Connection, settings: Settings, run: Run, after_event: int) ->
             (r for r in decided if r.status == "live" and r.number), key=attrgetter("skill")
         ),
         withdrawn=[r for r in decided if r.status == "withdrawn"],
-        one_short=[
-            t
-            for t in open_targets
-            if t.status == "collecting" and t.fresh == needed(t, settings) - 1
-        ],
-        blocked=[t for t in open_targets if t.reason and t.id not in held],
+        one_short=[t for t in open_targets if _is_one_short(t, settings)],
+        blocked=[t for t in open_targets if _is_stopped(t) and t.id not in held],
         unused=_unused(db, after_event),
         deferred=tables.jobs.count(db, job.state == "deferred"),
         waiting=tables.jobs.count(db, job.state.in_(jobs.PENDING), job.run == run.id),
@@ -88,6 +85,21 @@ def summarize(db: Connection, settings: Settings, run: Run, after_event: int) ->
         revisitable=bool(settings.model and _ever_mined(db) and db.scalar(sa.select(mined))),
         empty=not db.scalar(sa.select(sa.exists().select_from(tables.episodes.table))),
     )
+
+
+def _is_one_short(target: Cluster | Candidate, settings: Settings) -> bool:
+    # Most of the miner's commands and remarks will never be worth a note; failures may.
+    is_failure = (
+        not isinstance(target, Cluster) or target.applies_when or target.reflector != "miner"
+    )
+    is_next = target.status == "collecting" and target.fresh == needed(target, settings) - 1
+    return bool(is_failure) and is_next
+
+
+def _is_stopped(target: Cluster | Candidate) -> bool:
+    if isinstance(target, Cluster) and target.status != "blocked":
+        return target.reason == ONE_USER
+    return bool(target.reason)
 
 
 def _wasted(db: Connection, run: Run, after_event: int) -> bool:

@@ -128,4 +128,5 @@ def test_help_lists_every_command_and_loads_nothing_heavy():
 def test_the_demo_shows_a_skill_and_a_lesson(tmp_path):
     demo = Path(__file__).parents[2] / "examples" / "demo.py"
     shown = subprocess.check_output([sys.executable, demo], cwd=tmp_path, text=True)
-    assert "Lessons learned (1)" in shown and "name: update-shipping-address" in shown
+    assert "name: update-shipping-address" in shown
+    assert "Run `hoist sign <name> <version>` before `hoist push`" in shown

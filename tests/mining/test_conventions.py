@@ -1,6 +1,7 @@
 """What users keep correcting, and the commands that work."""
 
 from tests.support.histories import notes, ran, said, task, tasks, told, wrote
+from tests.support.outcomes import failure
 
 WORK = [wrote("src/menu.py", "PRICE = 3")]
 
@@ -98,3 +99,11 @@ def test_commands_that_say_nothing_are_not_listed(workspace):
     idle = ["ls -la", "git status", "python3 -c 'print(1 + 2 + 3 + 4)'", "oven --help"]
     workspace.learn(tasks(3, *idle, ran("flour order", "out of stock")))
     assert notes(workspace, kinds=["command"]) == []
+
+
+def test_recall_matches_on_goals_after_their_episodes_expire(workspace):
+    workspace.learn([failure(n, goal=f"My parcel {n} arrived crushed") for n in range(3)])
+    workspace.set(retention_days=1e-9).learn()
+    assert not any(episode.body for episode in workspace.rows("episodes"))
+    assert "refundable balance" in told(workspace, "The parcel arrived crushed", project=None)
+    assert told(workspace, "Change my password", project=None) == ""

@@ -33,7 +33,11 @@ WITH_COLD = f'it fails with "{COLD}".'
         ),
         (
             [ran("go build", "go: cannot find main module"), "cd /srv/bakery/api", "go build"],
-            'When `go build` fails with "go: cannot find main module", run `cd api`.',
+            'Run `cd api` before `go build`, or it fails with "go: cannot find main module".',
+        ),
+        (
+            [ran("make lint", "make: *** [lint] Error 1"), "make tidy", "make lint"],
+            "When `make lint` fails, run `make tidy`.",
         ),
         (
             [ran("git add a/[id].ts", "zsh: no matches found"), "git add 'a/[id].ts'"],
