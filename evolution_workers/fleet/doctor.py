@@ -17,6 +17,7 @@ from ..contracts.tenants import label
 from ..jobs import upkeep
 from ..ledger import database, tables
 from ..reflectors.connecting import connect
+from ..reflectors.limits import TokenLimits
 from ..reflectors.provider import ProviderError, Throttled
 from ..runtime.context import Context
 from ..skills import catalog
@@ -244,11 +245,17 @@ def _model(settings: Settings) -> Findings:
     if not settings.model:
         yield Finding("model", "ok", "none; the miner reflects, and nothing leaves the machine")
         return
+    limits = TokenLimits(settings.max_call_tokens)
+    impatient = settings.model_copy(update={"model_timeout_seconds": ANSWER_SECONDS})
     try:
-        connect(settings.model, settings.base_url, ANSWER_SECONDS, 1).check()
+        provider = connect(impatient, limits)
+        provider.check()
     except Throttled as error:
         yield Finding("model", "warning", str(error), "Set requests_per_minute lower.")
     except ProviderError as error:
         yield Finding("model", "broken", f"{settings.model}: {error}", _REMEDIES["model"])
     else:
-        yield Finding("model", "ok", f"{settings.model} answers")
+        context = provider.context_tokens()
+        told = f"its context is {context:,} tokens" if context else "it does not tell its context"
+        detail = f"{settings.model} answers; {told}, and a call takes up to {limits.call_tokens:,}"
+        yield Finding("model", "ok", detail)

@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 
 from ..contracts.work import Call
 from ..ledger import budget
-from ..reflectors import requests
 from ..reflectors.provider import (
     Completion,
     Misconfigured,
@@ -17,6 +16,7 @@ from ..reflectors.provider import (
     Refused,
     Request,
     Throttled,
+    estimated_tokens,
 )
 from ..runtime.context import Context
 
@@ -57,9 +57,11 @@ class Meter:
         context, charge = self._context, None
         try:
             provider = context.provider()
-            with transaction() as db:
-                charge = self._charge(db, request)
-            reply = provider.complete(request)
+            with context.limits.turn(request):
+                context.limits.reply_limit(request)  # what cannot be sent is never charged
+                with transaction() as db:
+                    charge = self._charge(db, request)
+                reply = provider.complete(request)
         except Paused:
             raise
         except ProviderError as error:
@@ -74,7 +76,7 @@ class Meter:
             budget.record_usage(db, call, reply.prompt_tokens, reply.completion_tokens)
 
     def _charge(self, db: Connection, request: Request) -> budget.Charge:
-        settings, tokens = self._context.settings, requests.estimated_tokens(request)
+        settings, tokens = self._context.settings, estimated_tokens(request)
         allowance = budget.allowance(db, settings, self._tenant, self._run)
         if allowance.left == 0:
             raise Deferred("out of budget", allowance.renewed_at)

@@ -21,11 +21,12 @@ class AnthropicProvider(SdkProvider):
     official_url = "https://api.anthropic.com"
     sdk_error = anthropic.AnthropicError
 
-    def _open(self, key: str, base_url: str, http: httpx2.Client) -> None:
+    def _open(self, key: str, base_url: str, query: dict[str, str], http: httpx2.Client) -> None:
         self._client = anthropic.Anthropic(
             api_key=key,
             # People copy the URL with /v1, as OpenAI's SDK wants it.
             base_url=base_url.rstrip("/").removesuffix("/v1"),
+            default_query=query,
             http_client=http,
             timeout=http.timeout,
             max_retries=0,
@@ -34,15 +35,25 @@ class AnthropicProvider(SdkProvider):
     def _post(self, content: bytes) -> httpx2.Response:
         return self._client.post("/v1/messages", cast_to=httpx2.Response, content=content)
 
-    def check(self) -> None:
+    def _models(self) -> httpx2.Response:
         # The list of models leaves out aliases, so ask for the one model where that is possible.
         path = f"/v1/models/{quote(self._model, safe='')}" if self._official else "/v1/models"
-        self._send(lambda: self._client.get(path, cast_to=httpx2.Response), {}, "")
+        client = self._client.with_options(timeout=self._lookup_seconds)
+        return self._look_up(lambda: client.get(path, cast_to=httpx2.Response))
 
-    def _compose(self, request: Request) -> tuple[dict[str, Any], Mapping[str, str]]:
+    def check(self) -> None:
+        self._models()
+
+    def _measure(self) -> tuple[object, object]:
+        model = self._models().json()
+        if not self._official:
+            model = {listed["id"]: listed for listed in model["data"]}[self._model]
+        return model.get("max_input_tokens"), model.get("max_tokens")
+
+    def _compose(self, request: Request, limit: int) -> tuple[dict[str, Any], Mapping[str, str]]:
         body: dict[str, Any] = {
             "model": self._model,
-            "max_tokens": request.max_tokens,
+            "max_tokens": limit,
             "messages": [{"role": "user", "content": request.user}],
         }
         optional = {}

@@ -22,11 +22,26 @@ _BAD_MODEL = re.compile(
     r"|\bmodel\b.{0,120}(not found|not exist|decommissioned)",
     re.I,
 )
-_THIS_REQUEST = re.compile(
-    r"context[_ ](length|size|window|limit)|too (long|large)"
-    r"|content[_ ](filter|policy|management)|moderation|flagged",
+_FILTERED = re.compile(r"content[_ ](filter|policy|management)|moderation|flagged", re.I)
+_OVERFLOW = re.compile(
+    r"context[_ ](length|size|window|limit)|max_model_len|maximum number of tokens"
+    r"|(prompt|input|request)\b.{0,30}too (long|large)|max_new_tokens. must be <=",
     re.I,
 )
+_CONTEXT = re.compile(
+    r"context (?:length|size|window)(?: is| of)?(?: only)? \(?(\d+)"  # OpenAI, vLLM, llama.cpp
+    r"|\d (?:tokens )?> (\d+)"  # Anthropic
+    r"|(?:n_ctx |max_model_len=(?:max_total_tokens=)?|tokens allowed \(|must be <= "
+    r"|\(TPM\): Limit )(\d+)",
+    re.I,
+)
+_LONGEST_REPLY = re.compile(
+    r"at most (\d+) completion tokens|> (\d+), which is the maximum allowed number of output"
+    r"|(?:max_(?:completion_)?tokens\W* must be (?:less than or equal to|at most|<=) \W?"
+    r"|range of max_tokens (?:is|should be) \[1, |\(OTPM\): Limit )(\d+)",
+    re.I,
+)
+_RETRY_DELAY = re.compile(r'"retryDelay"\s*:\s*"(\d{1,9}(?:\.\d+)?)s"')
 _EXPLANATION_CHARS = 1000
 
 
@@ -36,28 +51,49 @@ def explanation(body: Any) -> str:
         return "; ".join(map(explanation, body[:3]))
     if isinstance(body, dict):
         fields = ("error", "detail", "param", "loc", "message", "msg", "code")
-        return " ".join(explanation(body[field]) for field in fields if body.get(field))
+        told = [explanation(body[field]) for field in fields if body.get(field)]
+        return " ".join(told + [f"n_ctx {explanation(body.get('n_ctx'))}"] * ("n_ctx" in body))
     return "" if body is None else str(body)[:_EXPLANATION_CHARS]
+
+
+def is_overflow(status: int, said: str) -> bool:
+    """Whether prompt and reply limit together are more than the server ever takes."""
+    if status == 429:
+        # OpenAI's answer if one request exceeds a whole minute's tokens. No wait mends that.
+        return "request too large" in said.lower()
+    return status == 413 or (status in (400, 422, 500) and bool(_OVERFLOW.search(said)))
+
+
+def context_tokens(said: str) -> int | None:
+    """The context that an overflow's message names."""
+    return _number(_CONTEXT, said)
+
+
+def longest_reply(said: str) -> int | None:
+    """The highest reply limit that the model takes, if the message names one."""
+    return _number(_LONGEST_REPLY, said)
+
+
+def _number(pattern: re.Pattern[str], said: str) -> int | None:
+    found = pattern.search(said)
+    return int(next(filter(None, found.groups()))) if found else None
 
 
 def may_concern_a_parameter(status: int, said: str) -> bool:
     # Several local servers report a parameter that they cannot validate as a 500.
-    return status in (400, 422, 500) and not _THIS_REQUEST.search(said)
+    return status in (400, 422, 500) and not _FILTERED.search(said)
 
 
 def diagnose(status: int, said: str, key_variable: str) -> tuple[type[ProviderError], str]:
     """The kind of failure, and what it means for the user."""
     if status == 402 or (status < 500 and _NO_CREDIT.search(said)):
         return Misconfigured, "The account is out of credit or quota; add some or raise its limit"
-    # OpenAI answers 429 too if one request exceeds a whole minute's tokens. No wait mends that.
-    if status == 429 and "request too large" in said.lower():
-        return Refused, "The request exceeds the account's tokens per minute; raise that limit"
     if status == 429:
         return Throttled, "The provider asks for fewer calls"
     if status >= 500 or status in (408, 409):
         return Outage, "The provider is failing"
-    if status == 413 or _THIS_REQUEST.search(said):
-        return Refused, "The request is too long for the model, or was filtered"
+    if _FILTERED.search(said):
+        return Refused, "The request was filtered"
     if status in (401, 403, 407) or _BAD_KEY.search(said):
         return Misconfigured, f"Access was denied; check {key_variable}"
     if _BAD_MODEL.search(said):
@@ -67,7 +103,7 @@ def diagnose(status: int, said: str, key_variable: str) -> tuple[type[ProviderEr
     return Refused, "The provider refused the request"
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
+def retry_after(headers: Mapping[str, str], body: str) -> float | None:
     """The seconds that the server asks us to wait."""
     for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
@@ -76,4 +112,5 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     with suppress(ValueError, OverflowError):
         if date := parsedate_tz(headers.get("retry-after", "")):
             return max(mktime_tz(date) - time.time(), 0.0)
-    return None
+    delay = _RETRY_DELAY.search(body)  # Gemini sends no header
+    return float(delay[1]) if delay else None

@@ -28,7 +28,6 @@ class ModelReflector:
     def __init__(self, complete: Callable[[Request], Completion]) -> None:
         self._complete = complete
         self._complaint = ""
-        self._room = 1  # a reasoning model may spend all its tokens before it answers
 
     def assess(self, outcome: Outcome, ruling: Ruling, known: Shortlist) -> Assessment:
         return self._ask(requests.assessment(outcome, ruling, known), Assessment)
@@ -44,15 +43,11 @@ class ModelReflector:
     def _ask(self, request: Request, reply: type[Reply]) -> Reply:
         if self._complaint:
             note = f"\nYour last reply was unusable ({self._complaint}). Reply again, briefly."
-            request = replace(
-                request, system=request.system + note, max_tokens=request.max_tokens * self._room
-            )
+            request = replace(request, system=request.system + note)
         completion = self._complete(request)
         try:
             answer = reply.model_validate_json(extract_json(completion.text))
         except ValidationError as error:
-            if completion.completion_tokens >= request.max_tokens:
-                self._room = 2
             self._complaint = "it was cut off" if completion.truncated else describe(error)
             raise BadReply(
                 f"the model's {request.purpose} is unusable: {self._complaint}"

@@ -12,6 +12,8 @@ from .sdk_provider import SdkProvider, system_with_schema
 # Low, so that alike episodes get alike words; at zero, small models loop and a retry repeats.
 _TEMPERATURE = 0.2
 _NAMES_THE_FORMAT = r"response.format|json.(schema|object|mode)|structured.output|grammar"
+# vLLM and SGLang, llama.cpp, OpenRouter, Groq. llama.cpp's n_ctx_train is not what it serves.
+_CONTEXT_FIELDS = ("max_model_len", "n_ctx", "context_length", "context_window")
 
 
 class OpenAIProvider(SdkProvider):
@@ -20,30 +22,57 @@ class OpenAIProvider(SdkProvider):
     official_url = "https://api.openai.com/v1"
     sdk_error = openai.OpenAIError
 
-    def _open(self, key: str, base_url: str, http: httpx2.Client) -> None:
+    def _open(self, key: str, base_url: str, query: dict[str, str], http: httpx2.Client) -> None:
+        # Azure's portal shows the whole endpoint.
+        self._base_url = base_url.rstrip("/").removesuffix("/chat/completions")
         self._client = openai.OpenAI(
-            api_key=key, base_url=base_url, http_client=http, timeout=http.timeout, max_retries=0
+            api_key=key,
+            base_url=self._base_url,
+            default_query=query,
+            http_client=http,
+            timeout=http.timeout,
+            max_retries=0,
         )
 
     def _post(self, content: bytes) -> httpx2.Response:
         return self._client.post("/chat/completions", cast_to=httpx2.Response, content=content)
 
-    def check(self) -> None:
-        response = self._send(lambda: self._client.get("/models", cast_to=httpx2.Response), {}, "")
+    def _get(self, path: str) -> Any:
+        client = self._client.with_options(timeout=self._lookup_seconds)
+        return self._look_up(lambda: client.get(path, cast_to=httpx2.Response)).json()
+
+    def _listed(self) -> Any:
+        """The server's entry for our model."""
         try:
-            names = [str(model["id"]) for model in response.json()["data"] or ()]
+            models = {str(model["id"]): model for model in self._get("/models")["data"] or ()}
         except (ValueError, LookupError, TypeError):
             raise Misconfigured(f"{self._host} lists no models; check --base-url.") from None
-        # A server of one model may answer to any name. Gemini and Ollama decorate theirs.
-        spellings = {self._model, f"models/{self._model}", f"{self._model}:latest"}
-        if len(names) != 1 and spellings.isdisjoint(names):
-            offered = self._quote(", ".join(names) or "none", "")
-            raise Misconfigured(f"The model is unknown; check --model. {self._host} has{offered}")
+        # Gemini and Ollama decorate their names. A server of one model may answer to any.
+        only = [*models] if len(models) == 1 else []
+        for name in (self._model, f"models/{self._model}", f"{self._model}:latest", *only):
+            if name in models:
+                return models[name]
+        offered = self._quote(", ".join(models) or "none", "")
+        raise Misconfigured(f"The model is unknown; check --model. {self._host} has{offered}")
 
-    def _compose(self, request: Request) -> tuple[dict[str, Any], Mapping[str, str]]:
-        limit = self._limit_parameter()
-        body: dict[str, Any] = {"model": self._model, limit: request.max_tokens}
-        optional = {limit: limit}
+    def check(self) -> None:
+        self._listed()
+
+    def _measure(self) -> tuple[object, object]:
+        if self._official:
+            return None, None  # OpenAI's list has no sizes
+        model = self._listed()
+        fields = (model.get("meta") or {}) | model
+        context = next(filter(None, map(fields.get, _CONTEXT_FIELDS)), None)
+        if not context and model.get("owned_by") == "llamacpp":
+            props = self._get(f"{self._base_url.removesuffix('/v1')}/props")
+            context = props["default_generation_settings"]["n_ctx"]
+        return context, None
+
+    def _compose(self, request: Request, limit: int) -> tuple[dict[str, Any], Mapping[str, str]]:
+        parameter = self._limit_parameter()
+        body: dict[str, Any] = {"model": self._model, parameter: limit}
+        optional = {parameter: parameter}
         if "temperature" not in self._refused:
             body["temperature"] = _TEMPERATURE
             optional["temperature"] = "temperature"
@@ -85,10 +114,14 @@ class OpenAIProvider(SdkProvider):
         if not isinstance(content, str):
             content = "".join(part["text"] for part in content if part["type"] == "text")
         usage = reply.get("usage") or {}
+        prompt, written, total = (
+            int(usage.get(f"{part}_tokens") or 0) for part in ("prompt", "completion", "total")
+        )
         return Completion(
             text=content,
-            prompt_tokens=int(usage.get("prompt_tokens") or 0),
-            completion_tokens=int(usage.get("completion_tokens") or 0),
+            prompt_tokens=prompt,
+            # Gemini counts thinking only in the total.
+            completion_tokens=max(written, total - prompt if prompt else 0),
             truncated=finish == "length",
         )
 

@@ -10,21 +10,30 @@ from ..contracts.errors import EvolveError
 
 @dataclass(frozen=True)
 class Request:
-    """One call. `purpose` also names the schema; without a schema the reply is free text."""
+    """One call. `purpose` also names the schema; without a schema the reply is free text.
+
+    Providers cache `system`, so what many calls share belongs there, and nothing else.
+    """
 
     purpose: str
     system: str
     user: str
     schema: dict[str, Any] | None
-    max_tokens: int
+    reply_tokens: int  # the most that the answer should need; room for thinking is added
+
+
+def estimated_tokens(request: Request) -> int:
+    """The prompt's, at four bytes a token, which is near the truth for English and for Chinese."""
+    schema = json.dumps(request.schema, separators=(",", ":")) if request.schema else ""
+    return len(f"{request.system}{request.user}{schema}".encode(errors="replace")) // 4
 
 
 @dataclass(frozen=True)
 class Completion:
     text: str
-    prompt_tokens: int
-    completion_tokens: int
-    truncated: bool
+    prompt_tokens: int  # cached ones too
+    completion_tokens: int  # thinking too
+    truncated: bool  # it was cut at the reply limit or at the end of the context
 
 
 class ProviderError(EvolveError):
@@ -63,15 +72,24 @@ class Refused(ProviderError):
     """This request can never succeed, though others may."""
 
 
+class TooLong(Refused):
+    """The prompt leaves no room for the reply. A shorter one can succeed."""
+
+    billable = False
+
+
 class Adapted(ProviderError):
-    """The server refused a parameter, which is not sent again. Resend at once."""
+    """The server refused a parameter or its value, which is not sent again. Resend at once."""
 
     billable = False
 
 
 class Provider(Protocol):
     def complete(self, request: Request) -> Completion:
-        """Send exactly one HTTP request, or raise a ProviderError. Threads may share this."""
+        """Send at most one HTTP request, or raise a ProviderError. Threads may share this."""
+
+    def context_tokens(self) -> int | None:
+        """The server's context, if it tells or an error has shown it. It is asked once."""
 
     def check(self) -> None:
         """Raise a ProviderError if a free request shows a wrong URL, key or model."""

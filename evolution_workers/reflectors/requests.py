@@ -17,8 +17,7 @@ from ..learning.policy import Ruling
 from ..learning.shortlist import Shortlist
 from .provider import Request
 
-# Room for a reasoning model's hidden tokens; the schema bounds the reply itself.
-MAX_TOKENS = 4096
+REPLY_TOKENS = 1000
 MOST_CALLS = 60
 MOST_OBSERVATIONS = 8
 
@@ -40,7 +39,7 @@ def _request(
     without: tuple[str, ...] = (),
 ) -> Request:
     user = json.dumps(_filled(data), ensure_ascii=False, separators=(",", ":"))
-    return Request(purpose, _instructions(*prompts), user, _schema(reply, without), MAX_TOKENS)
+    return Request(purpose, _instructions(*prompts), user, _schema(reply, without), REPLY_TOKENS)
 
 
 def _filled(value: Any) -> Any:
@@ -141,9 +140,3 @@ def validation(proposal: LessonProposal, observations: Sequence[Observation]) ->
     lesson = proposal.model_dump(exclude={"supersedes_lesson_ids", "severity"})
     data = {"lesson": lesson, "observations": _observations(observations)}
     return _request("validation", ["validate"], Validation, data)
-
-
-def estimated_tokens(request: Request) -> int:
-    """Four bytes a token, which is near the truth for English and for Chinese."""
-    schema = json.dumps(request.schema, separators=(",", ":")) if request.schema else ""
-    return len(f"{request.system}{request.user}{schema}".encode()) // 4

@@ -5,12 +5,15 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import httpx2
 
+from ..contracts.settings import Settings
 from ..safety import redact
 from . import http_faults
+from .limits import TokenLimits
 from .provider import (
     Adapted,
     Completion,
@@ -18,13 +21,16 @@ from .provider import (
     Outage,
     ProviderError,
     Request,
+    TooLong,
     Unreachable,
 )
 
 _CONNECT_SECONDS = 10.0
+_LOOKUP_SECONDS = 5.0
 _QUOTED_CHARS = 240
 _ECHO_CHARS = 16
 _CHARS_PER_TOKEN = 4
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 
 
 class SdkProvider(ABC):
@@ -33,11 +39,15 @@ class SdkProvider(ABC):
     official_url: ClassVar[str]
     sdk_error: ClassVar[type[Exception]]
 
-    def __init__(self, model: str, base_url: str | None, timeout: float, connections: int) -> None:
-        self._model = model
+    def __init__(self, model: str, settings: Settings, limits: TokenLimits) -> None:
+        self._model, self._limits, self._measured = model, limits, False
+        timeout, connections = settings.model_timeout_seconds, settings.concurrency
+        self._lookup_seconds = min(timeout, _LOOKUP_SECONDS)
         # Only grows, and each thread adds what its own request held, so no lock is needed.
         self._refused: set[str] = set()
-        url = _parse_url(base_url or os.environ.get(self.url_variable) or self.official_url)
+        url = _parse_url(
+            settings.base_url or os.environ.get(self.url_variable) or self.official_url
+        )
         self._official = url.host == httpx2.URL(self.official_url).host
         key = os.environ.get(self.key_variable, "").strip()
         if self._official and not key:
@@ -52,14 +62,16 @@ class SdkProvider(ABC):
             timeout=httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=connections),
         )
-        self._open(key or "unused", str(url.copy_with(userinfo=b"")), http)
+        # The SDKs would append each path to the query, such as Azure's ?api-version=.
+        bare = url.copy_with(userinfo=b"", query=None, fragment=None)
+        self._open(key or "unused", str(bare), dict(url.params), http)
 
     @abstractmethod
-    def _open(self, key: str, base_url: str, http: httpx2.Client) -> None:
+    def _open(self, key: str, base_url: str, query: dict[str, str], http: httpx2.Client) -> None:
         """Make the SDK's client, with its retries off."""
 
     @abstractmethod
-    def _compose(self, request: Request) -> tuple[dict[str, Any], Mapping[str, str]]:
+    def _compose(self, request: Request, limit: int) -> tuple[dict[str, Any], Mapping[str, str]]:
         """The body, and for each parameter that we can do without, a pattern that names it."""
 
     @abstractmethod
@@ -70,35 +82,60 @@ class SdkProvider(ABC):
         """The completion in a reply, with zero for a token count that it lacks."""
 
     @abstractmethod
+    def _measure(self) -> tuple[object, object]:
+        """What the server lists as the model's context and as its longest reply."""
+
+    @abstractmethod
     def check(self) -> None: ...
 
+    def context_tokens(self) -> int | None:
+        limits = self._limits
+        if not self._measured:
+            self._measured = True
+            # Many servers tell nothing, and an error will then show it.
+            with suppress(ProviderError, *_MALFORMED):
+                context, longest_reply = map(_count, self._measure())
+                limits.context_tokens = limits.context_tokens or context
+                limits.longest_reply = limits.longest_reply or longest_reply
+        return limits.context_tokens
+
     def complete(self, request: Request) -> Completion:
-        body, optional = self._compose(request)
+        limit = self._limits.reply_limit(request)
+        body, optional = self._compose(request, limit)
         content = json.dumps(body, separators=(",", ":")).encode()
-        response = self._send(lambda: self._post(content), optional, request.user)
+        response = self._send(lambda: self._post(content), request.user)
+        if not response.is_success:
+            self._adapt(response, request, limit, optional)
+            raise self._rejected(response, request.user)
         try:
             read = self._read(response.json())
-            return Completion(
+            reply = Completion(
                 read.text,
                 read.prompt_tokens or len(content) // _CHARS_PER_TOKEN,
                 read.completion_tokens or len(read.text) // _CHARS_PER_TOKEN,
                 read.truncated,
             )
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError):
+        except _MALFORMED:
             said = self._quote(_said(response), request.user)
             raise Outage(f"The reply from {self._host} is no completion{said}") from None
+        self._limits.learn_from_reply(request, reply)
+        return reply
 
-    def _send(
-        self, call: Callable[[], httpx2.Response], optional: Mapping[str, str], task_text: str
-    ) -> httpx2.Response:
+    def _look_up(self, call: Callable[[], httpx2.Response]) -> httpx2.Response:
+        response = self._send(call, "")
+        if not response.is_success:
+            raise self._rejected(response, "")
+        return response
+
+    def _send(self, call: Callable[[], httpx2.Response], task_text: str) -> httpx2.Response:
+        """The server's response, whatever its status."""
         try:
             return call()
         except (self.sdk_error, httpx2.HTTPError) as error:
-            response = getattr(error, "response", None)
-            if response is None:
-                failure = self._lost(error.__cause__ or error, task_text)
-            else:
-                failure = self._rejected(response, optional, task_text)
+            response: httpx2.Response | None = getattr(error, "response", None)
+            if response is not None:
+                return response
+            failure = self._lost(error.__cause__ or error, task_text)
         # Raised out here so that the SDK's error, which quotes the server, is not chained to it.
         raise failure
 
@@ -108,10 +145,20 @@ class SdkProvider(ABC):
             return Unreachable(f"Cannot connect to {self._host}{said}")
         return Outage(f"No reply came from {self._host}{said}")
 
-    def _rejected(
-        self, response: httpx2.Response, optional: Mapping[str, str], task_text: str
-    ) -> ProviderError:
-        status, said = response.status_code, _said(response)
+    def _adapt(
+        self, response: httpx2.Response, request: Request, limit: int, optional: Mapping[str, str]
+    ) -> None:
+        """Learn from a refusal. Raises Adapted if the next request will differ, or TooLong."""
+        status, said, limits = response.status_code, _said(response), self._limits
+        if (longest := http_faults.longest_reply(said)) and longest < limit:
+            limits.longest_reply = longest
+            raise Adapted(f"{self._host} allows replies of {longest:,} tokens, so we ask for less.")
+        if http_faults.is_overflow(status, said):
+            limits.learn_from_overflow(request, limit, http_faults.context_tokens(said))
+            if limits.reply_limit(request) < limit:
+                raise Adapted(f"{self._host} has a small context, so we ask for a shorter reply.")
+            quoted = self._quote(said, request.user)
+            raise TooLong(f"The request is too long. {self._host} answered {status}{quoted}")
         if http_faults.may_concern_a_parameter(status, said):
             named = [
                 (found.start(), parameter)
@@ -121,11 +168,14 @@ class SdkProvider(ABC):
             if named:
                 _, parameter = min(named)
                 self._refused.add(parameter)
-                return Adapted(f"{self._host} refuses {parameter}, so it is no longer sent.")
+                raise Adapted(f"{self._host} refuses {parameter}, so it is no longer sent.")
+
+    def _rejected(self, response: httpx2.Response, task_text: str) -> ProviderError:
+        status, said = response.status_code, _said(response)
         kind, meaning = http_faults.diagnose(status, said, self.key_variable)
         return kind(
             f"{meaning}. {self._host} answered {status}{self._quote(said, task_text)}",
-            http_faults.retry_after(response.headers),
+            http_faults.retry_after(response.headers, response.text),
         )
 
     def _quote(self, said: str, task_text: str) -> str:
@@ -144,6 +194,10 @@ def system_with_schema(request: Request) -> str:
     """The system prompt for a server that will not enforce the schema itself."""
     schema = json.dumps(request.schema, separators=(",", ":"))
     return f"{request.system}\n\nReply with only a JSON object that fits this schema:\n{schema}"
+
+
+def _count(listed: object) -> int | None:
+    return listed if isinstance(listed, int) and listed > 1 else None
 
 
 def _said(response: httpx2.Response) -> str:

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
 from ..contracts.records import Reflector
 from ..contracts.settings import Settings
@@ -10,10 +10,9 @@ from ..contracts.work import UPGRADED_FROM_NAMES
 from ..ledger.budget import ROLLING
 from ..ledger.database import Ledger
 from ..ledger.tables import flags
+from ..reflectors.limits import TokenLimits
+from ..reflectors.provider import Provider, ProviderError
 from .knowledge import Knowledge
-
-if TYPE_CHECKING:
-    from ..reflectors.provider import Provider, ProviderError
 
 
 class Context:
@@ -31,21 +30,24 @@ class Context:
         self.work_changed = threading.Event()
         # The provider's latest failure and when its failures began; None while it answers.
         self.trouble: tuple[ProviderError, float] | None = None
+        self.limits = TokenLimits(settings.max_call_tokens)
         self._provider: Provider | None = None
         self._connecting = threading.Lock()
 
-    def provider(self) -> "Provider":
+    def provider(self) -> Provider:
         from ..reflectors.connecting import connect
 
-        settings = self.settings
         with self._connecting:
-            self._provider = self._provider or connect(
-                settings.model or "",
-                settings.base_url,
-                settings.model_timeout_seconds,
-                settings.concurrency,
-            )
+            if self._provider is None:
+                self._provider = connect(self.settings, self.limits)
+                self._provider.context_tokens()
             return self._provider
+
+    def server_limits(self) -> TokenLimits:
+        """`limits`, once the server has been asked for its context. Call it in no transaction."""
+        with suppress(ProviderError):  # the first call will report it
+            self.provider()
+        return self.limits
 
     def close(self) -> None:
         self.ledger.close()

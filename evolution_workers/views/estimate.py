@@ -15,6 +15,7 @@ from ..learning.policy import rule
 from ..learning.shortlist import Shortlist
 from ..ledger import tables
 from ..reflectors import requests
+from ..reflectors.provider import estimated_tokens
 
 # Typical sizes, in tokens: what a prompt shows of earlier learning, a Lesson's prompts, a reply.
 KNOWN_TOKENS, LESSON_PROMPT_TOKENS, REPLY_TOKENS = 200, 750, 250
@@ -76,5 +77,5 @@ def _group(db: Connection, settings: Settings, kind_id: str, outcome: Outcome) -
     if (kind := tables.kinds.get(db, kind_id)) and kind.asked:
         targets = filter(None, map(VoteBatch(db, settings).get, kind.targets))
         wanted = repeats.reflections_wanted(kind, [*targets], settings)
-    tokens = requests.estimated_tokens(requests.assessment(outcome, ruling, Shortlist()))
+    tokens = estimated_tokens(requests.assessment(outcome, ruling, Shortlist()))
     return _Group(wanted, tokens + KNOWN_TOKENS, bool(ruling.failures))

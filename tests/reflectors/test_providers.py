@@ -13,7 +13,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evolution_workers.reflectors.connecting import connect
+from evolution_workers.contracts.settings import Settings
+from evolution_workers.reflectors import connecting
+from evolution_workers.reflectors.limits import THOUGHT_TOKENS, TokenLimits
 from evolution_workers.reflectors.provider import (
     Adapted,
     Completion,
@@ -37,6 +39,7 @@ SCHEMA = {
     "additionalProperties": False,
 }
 REQUEST = Request("reflection", "Reflect.", "Move the Okafor family to Tuesday.", SCHEMA, 200)
+LIMIT = 200 + THOUGHT_TOKENS
 REPLY = {"steps": ["Look first."]}
 
 
@@ -49,6 +52,13 @@ def server():
 @pytest.fixture(params=["openai", "anthropic"])
 def kind(request):
     return request.param
+
+
+def connect(model, url, timeout, connections):
+    settings = Settings.model_construct(
+        model=model, base_url=url, model_timeout_seconds=timeout, concurrency=connections
+    )
+    return connecting.connect(settings, TokenLimits(settings.max_call_tokens))
 
 
 def reach(server, kind="openai", timeout=20):
@@ -74,7 +84,7 @@ def test_a_call_is_one_request_and_needs_no_key_on_ones_own_server(server, kind)
     completion = reach(server, kind).complete(REQUEST)
     [call] = server.requests
     assert (call.purpose, call.system, call.user) == ("reflection", "Reflect.", REQUEST.user)
-    assert (call.body["model"], call.body["max_tokens"]) == ("small:7b", 200)
+    assert (call.body["model"], call.body["max_tokens"]) == ("small:7b", LIMIT)
     assert call.headers["content-type"] == "application/json"
     assert completion == Completion(json.dumps(REPLY), 11, 7, truncated=False)
 
@@ -131,10 +141,10 @@ def test_tokens_are_estimated_when_the_server_counts_none(server):
         (Fault(400, "The model 'x' does not exist"), Misconfigured, False, "--model"),
         (Fault(429, code="insufficient_quota"), Misconfigured, False, "credit"),
         (Fault(400, "Your credit balance is too low."), Misconfigured, False, "credit"),
-        (Fault(400, "Prompt and max_tokens pass the context length."), Refused, True, "too long"),
+        (Fault(400, "Prompt and max_tokens pass the context length."), Adapted, False, "context"),
         (Fault(400, code="content_filter"), Refused, True, "filtered"),
         (Fault(403, "The input was flagged."), Refused, True, "filtered"),
-        (Fault(413), Refused, True, "too long"),
+        (Fault(413), Adapted, False, "shorter"),
         (Fault(400, "Something else."), Refused, True, "Something else"),
     ],
 )
@@ -224,7 +234,7 @@ def test_a_refused_parameter_is_never_sent_again(server, refused):
     complete_adapting(provider)
     assert json.loads(provider.complete(REQUEST).text) == REPLY
     last = server.requests[-1]
-    assert 200 in (last.body.get("max_tokens"), last.body.get("max_completion_tokens"))
+    assert LIMIT in (last.body.get("max_tokens"), last.body.get("max_completion_tokens"))
     assert ('"maxItems":3' in last.system) == ("json_schema" in refused)
 
 
@@ -364,4 +374,45 @@ def test_a_reply_that_failed_schema_enforcement_is_counted_and_not_used(server):
 def test_a_request_beyond_a_whole_minutes_tokens_is_not_waited_for(server):
     said = "Request too large for small on tokens per min (TPM): Limit 6000, Requested 7100."
     server.respond = lambda call: Fault(429, said, code="rate_limit_exceeded")
-    assert type(failure(reach(server))) is Refused
+    provider = reach(server)
+    assert (type(failure(provider)), provider.context_tokens()) == (Adapted, 6000)
+
+
+def test_gemini_counts_thinking_only_in_the_total(server):
+    usage = {"prompt_tokens": 900, "completion_tokens": 200, "total_tokens": 7100}
+    body = {"choices": [{"message": {"content": "{}"}}], "usage": usage}
+    server.respond = lambda call: Fault(200, body=body)
+    assert reach(server).complete(REQUEST) == Completion("{}", 900, 6200, False)
+
+
+def test_openais_cached_and_reasoning_tokens_are_counted_once(server):
+    usage = {"prompt_tokens": 2000, "completion_tokens": 300, "total_tokens": 2300}
+    usage["prompt_tokens_details"] = {"cached_tokens": 1920}
+    usage["completion_tokens_details"] = {"reasoning_tokens": 256}
+    body = {"choices": [{"message": {"content": "{}"}}], "usage": usage}
+    server.respond = lambda call: Fault(200, body=body)
+    assert reach(server).complete(REQUEST) == Completion("{}", 2000, 300, False)
+
+
+def test_gemini_gives_its_retry_delay_in_the_body(server):
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "37.5s"}]
+    body = [{"error": {"code": 429, "message": "Quota exceeded.", "details": details}}]
+    server.respond = lambda call: Fault(429, body=body)
+    error = failure(reach(server))
+    assert (type(error), error.retry_after) == (Throttled, 37.5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "path"),
+    [
+        ("openai", "", "/v1/chat/completions"),
+        ("openai", "/", "/v1/chat/completions"),
+        ("openai", "/chat/completions", "/v1/chat/completions"),
+        ("anthropic", "", "/v1/messages"),
+    ],
+)
+def test_a_urls_query_stays_at_its_end(server, kind, given, path):
+    provider = connect(f"{kind}:m", f"{server.url}{given}?api-version=2024-10-21", 20, 1)
+    provider.check()
+    provider.complete(REQUEST)
+    assert server.requests[0].path == f"{path}?api-version=2024-10-21"

@@ -44,12 +44,14 @@ class ModelServer:
     `url` ends in /v1 and suits `--base-url` for both providers. `respond(call)` runs in the
     connection's thread, and returns a dict (sent as JSON text), a str, Truncated, a Fault or
     DROP. If it raises, the caller gets a 500 and leaving the `with` block raises that error.
-    `models` is what GET /v1/models lists, or a Fault.
+    `models` is what GET /v1/models lists (names or whole entries), or a Fault. `props` is
+    llama.cpp's GET /props.
     """
 
     def __init__(self, respond):
         self.respond = respond
         self.models = ["stand-in"]
+        self.props = None
         self.requests = []
         self.peak_in_flight = 0
         self._in_flight = 0
@@ -109,20 +111,23 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        models = self.server.model.models
-        if self.path != "/v1/models":
+        models, props = self.server.model.models, self.server.model.props
+        if self.path == "/props" and props:
+            self._send(200, props)
+        elif self.path.partition("?")[0] != "/v1/models":
             self._fail(Fault(404, "Not found."))
         elif isinstance(models, Fault):
             self._fail(models)
         else:
-            self._send(200, {"data": [{"id": name} for name in models]})
+            self._send(200, {"data": [m if isinstance(m, dict) else {"id": m} for m in models]})
 
     def do_POST(self):
         length = int(self.headers["Content-Length"])
         content = self.rfile.read(length)
         if len(content) < length:
             raise ConnectionResetError
-        if self.path not in _ENVELOPES:
+        envelope = _ENVELOPES.get(self.path.partition("?")[0])
+        if not envelope:
             self._fail(Fault(404, "Not found."))
             return
         call = _read_call(json.loads(content), self.path, self.headers)
@@ -135,7 +140,7 @@ class _Handler(BaseHTTPRequestHandler):
             cut = isinstance(reply, Truncated)
             text = reply.text if cut else reply if isinstance(reply, str) else json.dumps(reply)
             read, written = len(call.system + call.user) // 4 + 1, len(text) // 4 + 1
-            self._send(200, _ENVELOPES[self.path](text, cut, read, written))
+            self._send(200, envelope(text, cut, read, written))
 
     def _fail(self, fault):
         error = {"error": {"message": fault.message, "code": fault.code}}
