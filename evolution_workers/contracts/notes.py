@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 CHECKS, FILES = "Checks", "Files"  # activities; any other is a program's name
+WHOLE = "$ "
 NoteKind = Literal["fix", "convention", "command", "error"]
 
 
@@ -16,6 +17,7 @@ class Deed(BaseModel):
     words: list[str] = []  # a command's words, a tool's `name=value`s, or lines of a file
     own: list[str] = []  # those of its words that the user gave
     everyday: bool = False  # any agent knows it, such as `git add` or an editor
+    prompted: bool = False  # an end user put the agent up to it
     looks: bool = False  # it changes nothing
     checks: bool = False  # it runs tests, a linter or a build
 
@@ -31,11 +33,13 @@ class Remedy(BaseModel):
 class Sighting(BaseModel):
     """An error, a correction, a verdict or a working command, as one episode shows it."""
 
-    kind: Literal["error", "correction", "command", "verdict"]
+    kind: Literal["error", "correction", "rewrite", "command", "verdict"]
     deed: Deed  # what failed, what the agent did when corrected, or what worked
     said: str = ""  # the error's line, or the user's sentence
     echoed: list[str] = []  # the words of `said` that came from the request
     remedies: list[Remedy] = []
+    veto: str = ""  # the user's words against what got past the error
+    repeated: bool = False  # trying again had not helped
     retried: bool = False  # the same call worked later
     # What the sentence and the deed have in common; who gave a verdict; a command's names.
     links: list[str] = []
@@ -54,7 +58,7 @@ class Details(BaseModel):
 
     kind: NoteKind | None = None  # None for a model's Lesson
     activity: str = ""
-    advises: list[str] = []  # names of calls
+    advises: list[str] = []  # names of calls, and whole commands after `WHOLE`
     avoids: list[str] = []
     saves: float = 1  # calls, in each task that it applies to
     position: float = 0

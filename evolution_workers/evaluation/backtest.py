@@ -105,7 +105,7 @@ def _replay_one(
         # Most later messages are further requests.
         is_literal = any(not link.isalnum() for link in seen.links)
         corrects = seen.links and (seen.objects or (recurring and is_literal))
-        if seen.kind != "correction" or corrects or remedied:
+        if seen.kind not in ("correction", "rewrite") or corrects or remedied:
             tally = result.errors if seen.kind == "error" else result.corrections
             tally.met += 1
             tally.recurring += recurring or remedied

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from .. import mining
 from ..contracts import ids
-from ..contracts.notes import Details
+from ..contracts.notes import WHOLE, Details
 from ..contracts.records import Cluster, Lesson
 from ..contracts.replies import Observation
 from ..contracts.settings import Settings
@@ -54,7 +54,10 @@ def draft(db: Connection, settings: Settings, cluster: Cluster) -> Draft:
     details.times = [vote.completed_at for vote in cast[: settings.min_lesson_episodes]]
     details = topics.describe(db, cluster.tenant, seen, details)
     for other in _opposed(db, cluster, details):
-        if _prevails(Details(**other.details), other.support, details, cluster.support):
+        theirs = Details(**other.details)
+        if _are_both_true(theirs, details):
+            continue
+        if _prevails(theirs, other.support, details, cluster.support):
             return Draft(reason=f"the Lesson {other.id} reverses it", reversed=True)
         result.reverses.append(other.id)
     result.lesson = lessons.new(
@@ -154,9 +157,19 @@ def _opposed(db: Connection, cluster: Cluster, details: Details) -> list[Lesson]
     ]
 
 
+def _alternate(one: Details, other: Details) -> bool:
+    return one.times[-1] <= other.times[0] and other.times[-1] <= one.times[0]
+
+
+def _are_both_true(one: Details, other: Details) -> bool:
+    """One form of a command may work in some tasks and fail in others."""
+    disputed = {*one.advises} & {*other.avoids} | {*one.avoids} & {*other.advises}
+    return _alternate(one, other) and all(name.startswith(WHOLE) for name in disputed)
+
+
 def _prevails(one: Details, support: int, other: Details, other_support: int) -> bool:
     """A full round of later evidence wins. Where the two alternate, a user's word or the more."""
-    if one.times[-1] > other.times[0] or other.times[-1] > one.times[0]:
+    if not _alternate(one, other):
         return one.times[0] > other.times[0]
     ours, theirs = one.kind == "convention", other.kind == "convention"
     return (ours, support, one.times) > (theirs, other_support, other.times)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..contracts import limits
 from ..contracts.records import Lesson, Skill
@@ -152,3 +152,17 @@ def ranked(scored: Iterable[tuple[float, Lesson]]) -> list[Lesson]:
 def applicable(lessons: Iterable[Lesson], task: Terms) -> list[Lesson]:
     """Of a Skill's Lessons, those for a task that uses the Skill."""
     return ranked((lesson_fit(x, task), x) for x in lessons if not is_excluded(x, task))
+
+
+def once_each(ranked: Sequence[Lesson]) -> Iterator[Lesson]:
+    """Without what a better line says too."""
+    remedies = [x for x in ranked if x.kind in ("fix", "convention")]
+    advised = {name for x in remedies for name in x.details.get("advises", ())}
+    said = set[object]()
+    for lesson in ranked:
+        advises, avoids = lesson.details.get("advises", ()), lesson.details.get("avoids")
+        # Several commands may fail for want of the same substitute; naming it once is enough.
+        points = {lesson.recommendation if lesson.kind else lesson.id, *advises[-1:] * bool(avoids)}
+        if said.isdisjoint(points) and not (lesson.kind == "command" and advises[0] in advised):
+            said |= points
+            yield lesson

@@ -9,6 +9,7 @@ from ..contracts import limits
 from ..contracts.errors import InvalidInput
 from ..contracts.ids import GATHERED_LESSONS
 from ..contracts.records import Lesson
+from ..learning.recall import once_each, saved_calls
 from . import files
 from .block import read_block, with_block
 from .document import new_document
@@ -25,6 +26,7 @@ _ADVICE = (
     "against the user's wishes."
 )
 _NAMED_TOOLS = 20
+_MINED_CHARS = 4_000  # the miner's Lessons are a line each, so they are bounded by size
 
 
 def with_lessons(document: bytes, lessons: Sequence[Lesson], most: int) -> Bundle:
@@ -51,13 +53,17 @@ def gathered(name: str, lessons: Sequence[Lesson], most: int) -> Bundle:
 
 
 def _ranked(lessons: Sequence[Lesson]) -> list[Lesson]:
-    return sorted(lessons, key=lambda x: (x.severity != "important", -x.support, x.id))
+    best = sorted(lessons, key=lambda x: (x.severity != "important", -saved_calls(x), x.id))
+    return [*once_each(best)]
 
 
 def _lessons(lessons: Sequence[Lesson], most: int) -> tuple[str, Bundle]:
-    texts = list(map(render_lesson, _ranked(lessons)))
-    paragraphs = ["## Lessons", _ADVICE, *texts[:most]]
-    if not (rest := texts[most:]):
+    paragraphs, rest, room = ["## Lessons", _ADVICE], list[str](), _MINED_CHARS
+    for lesson in _ranked(lessons):
+        text = render_lesson(lesson)
+        room, most = (room - len(text), most) if lesson.kind else (room, most - 1)
+        (paragraphs if (room if lesson.kind else most) >= 0 else rest).append(text)
+    if not rest:
         return "\n\n".join(paragraphs), {}
     paragraphs.append(f"For {len(rest)} more, search [{_MORE}]({_MORE}) for a tool or an error.")
     more = "\n\n".join(["# More Lessons", _ADVICE, *rest]) + "\n"

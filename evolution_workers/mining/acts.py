@@ -12,12 +12,14 @@ from .. import shell
 from ..contracts.notes import Deed
 from ..contracts.outcome import CODING_AGENTS, Entry, Outcome
 from ..learning.task_specific_names import masked, names_in_goal
+from ..learning.terms import terms
 from ..learning.tools import role
 from . import slots
 
 _SUBCOMMAND = re.compile(r"[^\W\d_][\w:-]{0,30}(?<![:-])")
 _OPTION = re.compile(r"-[A-Za-z]|--[a-z-]+")
-_GLOB = re.compile(r"[*?]|(?!\A)\[")
+_GLOB = re.compile(r"[*?]|[\w/]\[(?!secret\]|[a-z]+-\d+\])")
+_IN_QUOTES = re.compile(r"""'[^']*'|(?<!\[)"[^"]*"|\\.""")
 _SCRIPT = re.compile(r"[\w./-]{1,80}\.\w{1,5}|[\w.-]+/[\w./-]*")
 _TOKEN = re.compile(r"\w+(?:[-.:/]\w+)*")
 _PART = re.compile(r"[^\W_]+")
@@ -35,13 +37,14 @@ class Act:
     words: tuple[str, ...] = ()  # of a command; or the lines written to a file
     arguments: dict[str, str] = field(default_factory=dict)
     changed: tuple[str, ...] = ()  # the arguments that a retry changed, where only that is known
-    globs: bool = False  # it has a pattern outside quotes, which the shell expands
+    globs: Literal["", "bare", "quoted"] = ""  # its patterns, which a shell expands if bare
     worked: bool = True
     failed: bool = False
     error: str = ""
     looks: bool = False
     checks: bool = False
     everyday: bool = False
+    at: int = 0  # its place among the acts
     turn: int = 0  # the index of the user's latest message
 
     @property
@@ -58,6 +61,8 @@ class Story:
         self.has_values = any(entry.role == "call" for entry in outcome.transcript)
         self._outcome = outcome
         self.acts = [*(self._told(outcome) if self.has_values else _listed(outcome))]
+        for at, act in enumerate(self.acts):
+            act.at = at
 
     @cached_property
     def given(self) -> frozenset[str]:
@@ -87,6 +92,23 @@ class Story:
         """An end user's request may name people, whom an error or a verdict repeats."""
         names = set() if self.is_owners else names_in_goal(self._outcome, text)
         return re.sub(r"\[name\](?: \[name\])+", "[name]", masked(names, text))
+
+    def with_exports(self, act: Act) -> list[str]:
+        """`export A=b` at some time before a command is the same as `A=b` in front of it."""
+        earlier = (export for export in self._exports if export.at < act.at)
+        exported = {word.partition("=")[0]: word for x in earlier for word in x.words[1:]}
+        return [*[*exported.values()][-3:], *act.words]
+
+    @cached_property
+    def _exports(self) -> list[Act]:
+        return [act for act in self.acts if act.program == "export" and not act.failed]
+
+    def prompts(self, name: str, failed: Act, retry: Act) -> bool:
+        """Whether an end user, and not the error, told the agent of this tool or argument."""
+        if self.is_owners or terms(name) <= terms(failed.error):
+            return False
+        meanwhile = self.messages[failed.turn + 1 : retry.turn + 1]
+        return terms(name) <= terms(*meanwhile) or ("_" in name and name in self.user_text)
 
     def position(self, at: int) -> float:
         return round(at / max(1, len(self.acts) - 1), 2)
@@ -132,7 +154,7 @@ class Story:
             words = run = ("cd", run[-1].rstrip("/").rpartition("/")[2])
         return Act(
             kind="shell",
-            globs=any(f" {word}" in command for word in words if _GLOB.search(word)),
+            globs=_globs(command),
             names=_command_names(run, frozenset() if checks else self.given),
             program=run[0],
             words=words,
@@ -160,6 +182,12 @@ def _parsed(command: str) -> tuple[tuple[str, ...], tuple[str, ...], bool, bool,
     return words, run, looks, shell.is_check(words), common or is_help
 
 
+def _globs(command: str) -> Literal["", "bare", "quoted"]:
+    if not _GLOB.search(command):
+        return ""
+    return "bare" if _GLOB.search(_IN_QUOTES.sub("", command)) else "quoted"
+
+
 def _command_names(run: tuple[str, ...], given: frozenset[str]) -> tuple[str, ...]:
     """A word that the user gave, or a path, may be a subcommand or a value, so both are tried."""
     name, shorter, rest = [run[0]], [], run[1:]
@@ -179,7 +207,8 @@ def _command_names(run: tuple[str, ...], given: frozenset[str]) -> tuple[str, ..
 
 def _file_names(path: str) -> tuple[str, ...]:
     file = PurePosixPath(path)
-    return (path, f"{file.parent}/*{file.suffix}") if len(file.parts) > 1 else (path,)
+    siblings, namesakes = f"{file.parent}/*{file.suffix}", f"{file.parent.parent}/*/{file.name}"
+    return (path, siblings, namesakes)[: len(file.parts)]
 
 
 def _listed(outcome: Outcome) -> Iterator[Act]:

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from ..contracts.notes import Sighting
+from ..contracts.notes import WHOLE, Sighting
 from ..learning.phrases import code
+from ..safety import needs_review
 from . import slots
 from .acts import Act, Story
 from .errors import between_tries
@@ -12,6 +13,7 @@ from .keys import runs
 from .note import Note
 
 MOST_COMMANDS = 24
+_LATEST = 10  # runs that decide its form, so that a newer one soon wins
 
 
 def commands(story: Story, corrected: Collection[str]) -> Iterator[Sighting]:
@@ -35,7 +37,7 @@ def commands(story: Story, corrected: Collection[str]) -> Iterator[Sighting]:
     for at, act, before in [*found.values()][:MOST_COMMANDS]:
         yield Sighting(
             kind="command",
-            deed=story.deed(act),
+            deed=story.deed(act, words=slots.servable(story.with_exports(act))),
             other=before and story.deed(before, words=[*before.names]),
             links=[*act.names],
             position=story.position(at),
@@ -45,7 +47,7 @@ def commands(story: Story, corrected: Collection[str]) -> Iterator[Sighting]:
 
 def command(seen: Sequence[Sighting], name: str) -> Note | None:
     """`name` is the cluster's, which may be shorter than the sightings' own."""
-    deeds = [one.deed.model_copy(update={"name": name}) for one in seen]
+    deeds = [one.deed.model_copy(update={"name": name}) for one in seen[:_LATEST]]
     exact = Counter(one.deed.name for one in seen)
     longer = [count for each, count in exact.items() if each != name]
     if longer and (len(exact) < 3 or 2 * max(longer) > len(seen)):
@@ -56,7 +58,8 @@ def command(seen: Sequence[Sighting], name: str) -> Note | None:
     text = f"{code(shown)} works here"
     earlier = Counter(x for one in seen if one.other for x in one.other.words if " " in x)
     usual = (x for x, count in earlier.items() if 4 * count >= 3 * len(seen) and x != name)
+    usual = (x for x in usual if not needs_review(x))
     if before := max(usual, key=lambda x: (len(x), x), default=""):
         text += f", and usually follows {code(before)}"
     title = f"{code(name)} is one of the project's commands."
-    return Note("command", title, f"{text}.", deed, advises=[name], actions=[shown])
+    return Note("command", title, f"{text}.", deed, advises=[name, WHOLE + shown], actions=[shown])

@@ -24,15 +24,18 @@ def convention(seen: Sequence[Sighting]) -> Note | None:
     """`seen` is newest first."""
     deeds = _usual_deeds(seen)
     links = Counter(link for one in seen for link in one.links)
-    linked = [link for link, count in links.items() if count > 1 and 2 * count > len(seen)]
+    linked = [link for link, count in links.items() if count > max(1, len(seen) / 2)]
     first = deeds[0] if deeds else seen[0].deed
     is_one_file = first.kind == "file" and "*" not in first.name
+    # In other languages, a file goes by other names too.
+    if is_one_file and "/" not in first.name and 4 * links[first.name.lower()] >= len(seen):
+        linked.append(first.name.lower())
     # A bare "commit" or "deploy it" is the user's own say, which an agent should still await.
     if 2 * sum(one.asked for one in seen) >= len(seen) and not (first.checks or is_one_file):
         return None
     note = Note("convention", "", "", first, advises=[first.name] * bool(deeds))
     note.tentative = not _is_insisted_on(seen, bool(linked))
-    action, quote = _action(note, deeds, seen) if deeds else "", _quotation(seen)
+    action, quote = _action(note, deeds, seen) if deeds else "", quotation(seen)
     done = " ".join([first.name, *note.actions] if action else [first.name, *first.words]).lower()
     if not any(link in done for link in linked):
         # Nothing but their order ties the words to the deed.
@@ -43,7 +46,8 @@ def convention(seen: Sequence[Sighting]) -> Note | None:
         if first.kind == "shell" and action:
             note.unless_as_many = runs(first.name)
     is_inner_file = is_one_file and "/" in first.name and not any(note.actions)
-    if not quote and (first.everyday or is_inner_file or not action):
+    is_vague = first.everyday and not any(not x.isalnum() and x in done for x in linked)
+    if not quote and (is_vague or is_inner_file or not action):
         return None
     if note.tentative and is_one_file:
         # Any much-edited file shares a word with some requests.
@@ -109,7 +113,7 @@ def _action(note: Note, deeds: list[Deed], seen: Sequence[Sighting]) -> str:
     return capitalised(f"{verb(deed)} {code(shown)}{instead}.")
 
 
-def _quotation(seen: Sequence[Sighting]) -> str:
+def quotation(seen: Sequence[Sighting]) -> str:
     """The most telling sentence, of those that hold nothing of one task."""
     shown = Counter(
         token

@@ -22,7 +22,7 @@ from .keys import key_of
 _MESSAGE_CHARS, _SENTENCE_CHARS, _ANSWER_ACTS = 800, 240, 12
 _SENTENCE_END = re.compile(r"(?<=[^\s\d][.!?])\s+(?=[^\sa-z])|(?<=[。！？])|\n+")
 _QUOTED = re.compile(r"""(?<!\w)(?:'([^']{2,40})'|"([^"]{2,40})"|`([^`]{2,60})`)(?!\w)""")
-_LITERAL = re.compile(r"[\w.-]+/|--?[a-z][\w-]+|\w+(?:[-_.]\w+)+|\w+=|\[\w+\]", re.ASCII)
+_LITERAL = re.compile(r"\w+-<n>|[\w.-]+/|--?[a-z][\w-]+|\w+(?:[-_.]\w+)+|\w+=|\[\w+\]", re.ASCII)
 _ASKING_TERMS = 2  # besides the deed's own, a sentence that only asks for it has fewer
 
 
@@ -67,7 +67,7 @@ def _answers(story: Story, turn: int, start: int) -> Iterator[_Answer]:
             text = " ".join([act.name * (is_new or bool(new)), *new, *act.arguments.values()])
         if is_new or new:
             replaced = _replaced(act, done) if is_new else None
-            yield _Answer(at, act, text.lower(), new, is_new, replaced)
+            yield _Answer(at, act, slots.without_tickets(text).lower(), new, is_new, replaced)
 
 
 def is_no_example(deed: Deed) -> bool:
@@ -91,6 +91,7 @@ def _replaced(act: Act, done: list[Act]) -> Act | None:
 def _in_message(
     story: Story, message: str, answers: list[_Answer], mending: set[int]
 ) -> list[Sighting]:
+    message = slots.without_tickets(message)
     sentences = [s.strip() for s in _SENTENCE_END.split(message) if s.strip()][:6]
     explained = terms(*(answer.text[:200] for answer in answers))
     objects = is_correction(message)

@@ -3,11 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 
-from ..contracts.notes import Deed, Remedy, Sighting
+from ..contracts.notes import WHOLE, Deed, Remedy, Sighting
 from ..learning.outages import is_missing_program, is_outage
 from ..learning.phrases import code, listed
 from ..learning.terms import terms
+from ..safety import is_servable
 from . import quotes, slots
 from .note import Note, capitalised, verb
 
@@ -28,6 +30,8 @@ def fix(seen: Sequence[Sighting]) -> Note | None:
     title = f"{code(failed.name)} fails" + (f' with the error "{error}".' if error else ".")
     note = Note("fix", title, "", failed)
     shared = _shared(seen)
+    if shared and 3 * sum(bool(one.veto) for one in seen) >= max(4, len(seen)):
+        return _forbidden(note, seen, shared)
     if failed.checks and not is_telling:
         # A check fails for many reasons, so editing some file or other is no remedy.
         shared = {
@@ -40,7 +44,7 @@ def fix(seen: Sequence[Sighting]) -> Note | None:
     elif ("quote", "") in shared:
         note.text = f"Quote paths and patterns for {code(failed.name)}, or it fails{with_error}."
     else:
-        _mend(note, shared, with_error)
+        _mend(note, shared, with_error, _form_that_fails(seen))
     if not note.text and (cause := _best(shared, "after", 1)):
         _reorder(note, cause[0], with_error)
     if not note.text and _is_worth_stating(seen, error):
@@ -81,11 +85,33 @@ def _shared(seen: Sequence[Sighting]) -> Shared:
     least = max(2 + (len(seen) > 4), len(recovered) / 2, 0.75 * most, len(seen[:_RECOVERIES]) / 5)
     # A step that many recoveries did without, changing nothing, is not what mends it.
     unaided = sum(not one.remedies and one.cost == 1 for one in recovered)
-    shared = {key: d for key, d in found.items() if len(d) >= max(least, 3 * unaided)}
+    shared = {
+        (how, key): deeds
+        for (how, key), deeds in found.items()
+        if len(deeds) >= max(least, 3 * unaided)
+        if not (how == "change" and _has_stopped_working(key, seen))
+        if not (deeds[0].kind == "file" and deeds[0].everyday and not _line(deeds))
+    }
     causes: Shared = defaultdict(list)
     for remedy in (r for one in seen for r in one.remedies if r.how == "after"):
         causes["after", remedy.key].append(remedy.deed)
     return shared | {key: d for key, d in causes.items() if len(d) >= max(3, 0.8 * len(seen))}
+
+
+def _has_stopped_working(word: str, seen: Sequence[Sighting]) -> bool:
+    """Whether the latest tasks failed with it, and were not mended by it."""
+    latest = takewhile(lambda one: all(remedy.key != word for remedy in one.remedies), seen)
+    return sum(word in one.deed.words for one in latest) > 1
+
+
+def _forbidden(note: Note, seen: Sequence[Sighting], shared: Shared) -> Note:
+    said = Counter(" ".join(one.veto.replace('"', "'").split()) for one in seen if one.veto)
+    plain = (x for x in said if all(map(is_servable, re.findall(r"\w[^\s,!?'`]*\w", x))))
+    quote = max(plain, key=lambda text: (said[text], len(text), text), default="")
+    way = code(slots.shown(max(shared.values(), key=len)))
+    note.kind, note.text = "convention", f"When {code(note.subject.name)} fails, do not use {way}."
+    note.text += f" The user had to say: {quotes.in_quotes(quote)}" * bool(quote)
+    return note
 
 
 def _best(shared: Shared, how: str, most: int) -> list[list[Deed]]:
@@ -116,7 +142,11 @@ def _substitute(note: Note, deeds: list[Deed], with_error: str) -> None:
         note.text = f"When {code(failed.name)} fails{with_error}, {verb(failed)} {code(other)}."
 
 
-def _mend(note: Note, shared: Shared, with_error: str) -> None:
+def _form_that_fails(seen: Sequence[Sighting]) -> str:
+    return slots.shown([one.deed for one in seen[:_RECOVERIES]])
+
+
+def _mend(note: Note, shared: Shared, with_error: str, failing: str) -> None:
     failed, steps = note.subject, _best(shared, "step", _MOST_STEPS)
     changes = {key: deeds for (how, key), deeds in shared.items() if how == "change"}
     if changes and failed.kind == "shell":
@@ -125,6 +155,10 @@ def _mend(note: Note, shared: Shared, with_error: str) -> None:
     definite = [deeds for deeds in steps if deeds[0].kind != "file" or _line(deeds)]
     named = [d for d in steps if d in definite or terms(d[0].name) & terms(with_error)]
     steps = definite if changes else named if definite else steps
+    given = [x for key in sorted(changes) if (x := _argument(note, key, changes[key]))]
+    # Beside a known value or a real step, a lookup only served to find them.
+    if any("=" in text for text in given) or not all(deeds[0].looks for deeds in steps):
+        steps = [deeds for deeds in steps if not deeds[0].looks]
     first = listed(_step(note, deeds) for deeds in steps)
     call, how = code(failed.name), ""
     if changes and failed.kind == "shell":
@@ -137,11 +171,12 @@ def _mend(note: Note, shared: Shared, with_error: str) -> None:
         if dropped or added:
             note.advises.append(failed.name)
             note.actions.append(command)
+            if not steps and failing != command:
+                note.advises.append(WHOLE + command)
+                note.avoids.append(WHOLE + failing)
             how = f"run {code(command)}" + (f", without {listed(dropped)}" if dropped else "")
-    elif changes and not failed.everyday:
-        # That an argument changed, without how, is no advice.
-        given = listed([x for key in sorted(changes) if (x := _argument(key, changes[key]))][:3])
-        how = f"{verb(failed)} {call} {re.sub('(?<=.) with ', ' ', given)}" if given else ""
+    elif given and not failed.everyday:
+        how = f"{verb(failed)} {call} {re.sub('(?<=.) with ', ' ', listed(given[:_MOST_STEPS]))}"
     if how:
         note.text = capitalised(f"{first}{', then ' * bool(first)}{how}, or it fails{with_error}.")
     elif first and failed.checks and not with_error:
@@ -153,6 +188,7 @@ def _mend(note: Note, shared: Shared, with_error: str) -> None:
 def _step(note: Note, deeds: list[Deed]) -> str:
     deed, shown = deeds[0], slots.shown(deeds)
     note.advises.append(deed.name)
+    note.outsiders |= _is_prompted(deeds)
     if deed.kind != "file":
         note.actions.append(shown)
         return f"{verb(deed)} {code(shown)}"
@@ -165,15 +201,24 @@ def _line(deeds: list[Deed]) -> str:
     return slots.Agreement(deeds).line() if deeds[0].kind == "file" else ""
 
 
-def _argument(key: str, deeds: list[Deed]) -> str:
-    """How a tool's argument must be given, where the tasks agree on more than that it changed."""
+def _is_prompted(deeds: list[Deed]) -> bool:
+    return 2 * sum(deed.prompted for deed in deeds) > len(deeds)
+
+
+def _argument(note: Note, key: str, deeds: list[Deed]) -> str:
+    """How a tool's argument must be given. That it changed, without how, is no advice."""
+    if deeds[0].kind != "tool":
+        return ""
     if key.startswith("-"):
         return f"without {code(key[1:])}"
     agreed = slots.Agreement(deeds)
     values = {agreed.text(word) for deed in deeds for word in deed.words}
     if constant := min((v for v in values if v.isprintable() and "<" not in v), default=""):
+        note.actions.append(constant)
+        note.outsiders |= _is_prompted(deeds)
         return f"with {code(constant)}"
-    return f"with {code(key[1:])}" if key.startswith("+") else ""
+    name, _, form = key.partition(" ")
+    return f"with {code(name.lstrip('+'))} {form}".strip() if form or key[0] == "+" else ""
 
 
 def _reorder(note: Note, deeds: list[Deed], with_error: str) -> None:

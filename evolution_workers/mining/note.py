@@ -27,7 +27,7 @@ class Note:
     def hold(self) -> str:
         """Why a person must read it first, or nothing."""
         if self.outsiders:
-            return "it quotes an end user"
+            return "it rests on an end user's words"
         return next(filter(None, map(needs_review, self.actions)), "")
 
     @property

@@ -14,6 +14,7 @@ from .corrections import corrections
 from .errors import errors
 from .fixes import fix
 from .note import Note
+from .rewrites import rewrite, rewrites
 from .verdicts import verdict, verdicts
 
 MOST_OBSERVATIONS = 100
@@ -23,6 +24,7 @@ _SUMMARIES = {
     "error": '{call} fails with the error "{said}".',
     "verdict": 'Work with {name} meets {link} "{said}".',
     "correction": "The user asks for {call} afterwards.",
+    "rewrite": "The user has code in {call} written anew.",
     "command": "{call} is one of the project's commands.",
 }
 
@@ -30,12 +32,14 @@ _SUMMARIES = {
 def observe(outcome: Outcome, ruling: Ruling) -> list[Observation]:
     """One for each cluster that the episode is evidence for."""
     story = Story(outcome)
-    told = [*corrections(story)]
+    told = [*corrections(story), *rewrites(story)]
     # What was done on being corrected is a convention, and what it replaced did not really work.
     corrected = {
         deed.name for one in told if not one.asked for deed in (one.deed, one.other) if deed
     }
-    seen = [*errors(story), *verdicts(story, outcome, ruling), *told, *commands(story, corrected)]
+    failures = [*errors(story)]
+    corrected |= {one.deed.name for one in failures if one.veto}
+    seen = [*failures, *verdicts(story, outcome, ruling), *told, *commands(story, corrected)]
     skill = outcome.primary.skill_name if outcome.primary else ""
     found: dict[tuple[str, str], Observation] = {}
     for one in seen:
@@ -70,7 +74,8 @@ def write(observations: Sequence[Observation]) -> Note | None:
     seen = sightings(observations)
     if seen[0].kind == "command":
         return command(seen, observations[0].tools[0])
-    return {"error": fix, "correction": convention, "verdict": verdict}[seen[0].kind](seen)
+    writers = {"error": fix, "correction": convention, "rewrite": rewrite, "verdict": verdict}
+    return writers[seen[0].kind](seen)
 
 
 def sightings(observations: Sequence[Observation]) -> list[Sighting]:

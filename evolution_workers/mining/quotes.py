@@ -74,5 +74,5 @@ def in_quotes(text: str) -> str:
     """For a served line. A word with a bracket becomes code, which Markdown leaves alone."""
     text = re.sub(rf"{GAP}(?: {GAP})+", GAP, _MASK.sub(GAP, text)).lstrip(f"{GAP}: ")
     if "`" not in text:
-        text = re.sub(r"[^\s'\"]*[<\[][^\s'\"]*(?<![.,;:])", r"`\g<0>`", text)
+        text = re.sub(r"[^\s'\"]*(?:<|\[[^\s'\"]*\])[^\s'\"]*(?<![.,;:])", r"`\g<0>`", text)
     return f'"{text}"'

@@ -37,6 +37,10 @@ def value_of(atom: str) -> str:
     return assigned[2] if (assigned := _ASSIGNED.fullmatch(atom)) else atom.strip(".,")
 
 
+def without_tickets(text: str) -> str:
+    return re.sub(r"\b([A-Z]{2,10}-)\d+\b", r"\1<n>", text)
+
+
 def is_slot(atom: str) -> bool:
     return _SLOT.fullmatch(atom) is not None
 
@@ -52,6 +56,9 @@ def _servable(word: str, before: str) -> str:
     if len(parts) == 1:
         if len(word) <= _WORD_CHARS and "`" not in word and (not word or is_servable(word)):
             return word
+        head, secret, _ = word.partition("[secret]")
+        if secret and re.fullmatch(r"-[A-Za-z]|[a-z]+[/%:]", head):
+            return f"{head if head[0] == '-' else '<user>' + head[-1]}<secret>"
         assigned = _ASSIGNED.fullmatch(word)
         if assigned and is_servable(assigned[1]):
             return assigned[1] + _slot(assigned[2], "")
@@ -89,7 +96,7 @@ def shapes(atom: str) -> tuple[str, ...]:
     elif "/" in atom.strip("/"):
         folder, _, name = atom.rpartition("/")
         suffix = re.sub(r"^[^.]*", "", name)
-        number = "<n>_" * bool(re.match(r"\d+_", name))
+        number = re.sub(r"\d+", "<n>", m[0]) if (m := re.match(r"[A-Za-z]?\d+_+", name)) else ""
         found += [f"{folder}/{number}<name>{suffix}", f"{folder}/<name>{suffix}"]
         found += [f"{folder}/<name>", f"{atom.partition('/')[0]}/<path>"]
     elif prefix := re.match(r"[\[(]?[^\W\d_]+[:(]", atom):
@@ -148,7 +155,7 @@ class Agreement:
         return merged if re.search(r"\w", _SLOT.sub("", merged)) else TEXT
 
     def _atom(self, atom: str, before: str, fixed: Collection[str]) -> str:
-        if not atom or atom in fixed:
+        if not atom or (atom in fixed and not before.startswith("--")):
             return atom
         if assigned := _ASSIGNED.fullmatch(atom):
             if choices := self._choices(assigned[1]):
@@ -166,6 +173,8 @@ class Agreement:
         usual = sorted(v for v, n in values.items() if n > 1 and re.fullmatch(r"\w[\w-]*", v))
         covered = 5 * sum(values[value] for value in usual) >= 4 * values.total()
         is_given = any(2 * (self._own[v] + self._own[before + v]) > values[v] for v in usual)
+        if len(usual) == 1 and 5 * values[usual[0]] <= 4 * values.total() and self.holds(usual[0]):
+            return f"<{usual[0]}|other>"  # it is usual, but not always right
         fits = 1 < len(usual) <= _MOST_CHOICES and covered and not is_given
         return f"<{'|'.join(usual)}>" if fits else ""
 

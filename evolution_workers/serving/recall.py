@@ -65,36 +65,19 @@ def _fitting(
         skills = [skill for skill in search.skills() if skill.name not in without][:MOST_SKILLS]
         found = search.lessons([skill.name for skill in skills]) if settings.enabled else []
     return skills, [
-        *map(served, _once_each(found, min(MOST_LESSONS, settings.max_lessons_per_skill)))
+        *map(served, _the_best(found, min(MOST_LESSONS, settings.max_lessons_per_skill)))
     ]
 
 
-def _once_each(ranked: list[Lesson], most_long: int) -> Iterator[Lesson]:
-    """Without what an earlier line has said, and within the room for each sort."""
-    advised = {
-        name
-        for x in ranked
-        if x.kind in ("fix", "convention")
-        for name in x.details.get("advises", ())
-    }
-    said, room, facts = set[object](), MINED_CHARS, 0
-    for lesson in ranked:
+def _the_best(ranked: list[Lesson], most_long: int) -> Iterator[Lesson]:
+    """Within the room for each sort: a model's Lessons, the miner's, and its bare facts."""
+    room, facts = MINED_CHARS, _BARE_FACTS
+    for lesson in fitting.once_each(ranked):
         if not lesson.kind:
             most_long -= 1
             yield from [lesson] * (most_long >= 0)
-            continue
-        advises, avoids = lesson.details.get("advises", ()), lesson.details.get("avoids")
-        # Several commands may fail for want of the same substitute; naming it once is enough.
-        point = tuple(advises) if avoids else lesson.recommendation
-        repeats = point in said or (lesson.kind == "command" and advises[0] in advised)
-        facts += lesson.kind == "error"
-        if (
-            not repeats
-            and (facts <= _BARE_FACTS or lesson.kind != "error")
-            and len(lesson.recommendation) <= room
-        ):
-            said.add(point)
-            room -= len(lesson.recommendation)
+        elif len(lesson.recommendation) <= room and (facts or lesson.kind != "error"):
+            room, facts = room - len(lesson.recommendation), facts - (lesson.kind == "error")
             yield lesson
 
 

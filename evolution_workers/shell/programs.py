@@ -82,7 +82,7 @@ _CHECK = re.compile(
     r"|mypy|pyright|phpunit|rubocop|tox)(?:[:_.-][\w:.-]*)?"
 )
 _NEVER_CHECKS = PREPARING | word_set("git gh mkdir rm cp mv touch chmod")
-_HELP = word_set("--help --version")
+_HELP = word_set("--help --version -version")
 
 
 @lru_cache(maxsize=1024)

@@ -8,6 +8,7 @@ import pytest
 from evolution_workers.contracts.errors import Conflict, InvalidInput
 from evolution_workers.ledger import tables
 from evolution_workers.library import export as mirroring
+from evolution_workers.library import export_bundles
 from evolution_workers.serving import exports
 from evolution_workers.skills import catalog
 from tests.support.outcomes import failures, successes
@@ -75,9 +76,10 @@ def test_scripts_and_references_become_real_files_and_nothing_private_does(works
     assert not any(path.is_symlink() for path in target.rglob("*"))
 
 
-def test_lessons_beyond_the_limit_go_to_a_reference(workspace, target):
+def test_lessons_beyond_the_limit_go_to_a_reference(workspace, target, monkeypatch):
+    monkeypatch.setattr(export_bundles, "_MINED_CHARS", 100)
     other = {"tool": "send_parcel", "error": "postcode is malformed"}
-    workspace.set(max_lessons_per_skill=1).learn(failures(4), failures(3, start=4, **other))
+    workspace.learn(failures(4), failures(3, start=4, **other))
     export(workspace, target)
     files = tree(target / "evolve-lessons")
     assert WARNING in files["SKILL.md"] and "postcode" not in files["SKILL.md"]

@@ -107,3 +107,23 @@ def test_recall_matches_on_goals_after_their_episodes_expire(workspace):
     assert not any(episode.body for episode in workspace.rows("episodes"))
     assert "refundable balance" in told(workspace, "The parcel arrived crushed", project=None)
     assert told(workspace, "Change my password", project=None) == ""
+
+
+def test_a_way_of_writing_code_is_learned_across_files(workspace):
+    wordings = ["Bitte kein print hier.", "Schon wieder print im Code!", "Nicht auf die Konsole."]
+    for name, text in zip(["rye", "oat", "corn"], wordings, strict=True):
+        path = f"{name}/main.py"
+        rewritten = wrote(path, f"print({name})"), said(text), wrote(path, f"log.info({name})")
+        workspace.learn(task(name, *rewritten))
+    [note] = notes(workspace)
+    assert note.startswith("In `*.py` files, write `log.info`, not `print`.")
+
+
+def test_a_ticket_number_is_a_slot_in_the_deed_and_the_sentence(workspace):
+    for n in (17, 28, 39):
+        rule, amend = f"Start with the ticket: BK-{n}", f"git commit --amend -m 'BK-{n} Prices'"
+        workspace.learn(task(n, "git commit -m Prices", said(rule), amend))
+    assert notes(workspace) == [
+        'Run `git commit -m "BK-<n> Prices"`. '
+        'The user had to say: "Start with the ticket: `BK-<n>`"'
+    ]

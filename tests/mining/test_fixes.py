@@ -2,9 +2,10 @@
 
 import pytest
 
-from tests.support.histories import notes, ran, task, tasks, told, used, wrote
+from tests.support.histories import notes, ran, said, task, tasks, told, used, wrote
 
 COLD = "oven: OV-17 chamber is cold"
+FORMATTED = ["cargo fmt", "cargo build"]
 WITH_COLD = f'it fails with "{COLD}".'
 
 
@@ -63,6 +64,9 @@ def test_each_sort_of_fix(workspace, entries, note):
     [
         [ran("yarn test", "sh: yarn: command not found")],
         [ran("till sync", "503 service unavailable, try again"), "till zones", "till sync"],
+        [ran("npm ci", "503 Service Unavailable"), "npm cache verify", "npm ci"],
+        [ran("till sync", "Dienst gerade nicht erreichbar"), "till sync --verbose"],
+        [wrote("a.rs", "x"), ran("cargo build", "bad type"), wrote("a.rs", "y"), *FORMATTED],
         [ran("till sync", "upstream connect error or disconnect/reset before headers")],
         [ran("cat README", "cat: README: No such file or directory"), "oven on", "cat LEEME"],
         [ran("oven explain A-1", "usage: oven explain CODE"), "oven on", "oven explain B-2"],
@@ -167,3 +171,57 @@ def test_a_substitute_is_advised_until_the_original_works_again(any_workspace):
 def test_a_fix_that_takes_a_risk_waits_for_review(workspace, step):
     workspace.learn(tasks(3, ran("oven bake", COLD), step, "oven bake"))
     assert notes(workspace, "pending_approval") and step not in told(workspace)
+
+
+def test_what_the_user_then_forbade_is_advised_against(workspace):
+    rule = "Never regenerate the snapshots."
+    entries = [ran("./taste.sh", "a snapshot differs"), "./taste.sh --renew", said(rule)]
+    workspace.learn(tasks(3, *entries, "git checkout -- out"))
+    assert told(workspace).count("--renew") == 1
+    assert f'do not use `./taste.sh --renew`. The user had to say: "{rule}"' in told(workspace)
+
+
+def test_a_fix_goes_when_it_fails_itself_or_is_needed_no_more(any_workspace):
+    def learn(day, count, *entries):
+        any_workspace.learn(tasks(count, *entries, start=10 * day, day=day))
+        return notes(any_workspace)
+
+    learn(1, 5, ran("oven test", "no profile"), "oven test --profile old")
+    assert learn(2, 4, ran("oven test --profile old", "it is gone"), "oven test --profile new") == [
+        'Run `oven test --profile new`, or it fails with "it is gone".'
+    ]
+    learn(3, 3, ran("till sync", "no shop given"), "till sync --shop north")
+    assert not any("till" in note for note in learn(4, 5, "till sync"))
+
+
+def test_the_same_line_in_each_tasks_own_file_is_a_fix(workspace):
+    def new_recipe(name):
+        path = f"recipes/{name}/card.toml"
+        entries = [wrote(path, f"name = {name}"), ran("oven bake", COLD), wrote(path, "hot = true")]
+        return task(name, *entries, "oven bake")
+
+    workspace.learn([*map(new_recipe, ["rye", "oat", "corn"])])
+    assert notes(workspace) == [
+        f"Add `hot = true` to `recipes/<name>/card.toml` before `oven bake`, or {WITH_COLD}"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("wrong", "right", "form"),
+    [
+        ("1{}.5", "1{}50", "in hundredths, such as cents"),
+        ("1{}.03.2026", "2026-03-1{}", "as YYYY-MM-DD"),
+        ("rye{}x", "RYE{}X", "in upper case"),
+    ],
+)
+def test_an_arguments_form(workspace, wrong, right, form):
+    for n in range(3):
+        calls = used("book", "bad value", x=wrong.format(n)), used("book", x=right.format(n))
+        workspace.learn(task(n, *calls, source="shop"))
+    assert notes(workspace) == [f'Call `book` with `x` {form}, or it fails with "bad value".']
+
+
+def test_a_value_that_was_not_always_right_is_not_served_as_if_it_were(workspace):
+    for n, shop in enumerate(["north"] * 4 + ["south"]):
+        workspace.learn(task(n, ran("till sync", "which shop"), f"till sync --shop {shop}"))
+    assert "`till sync --shop <north|other>`" in notes(workspace)[0]

@@ -21,7 +21,7 @@ def test_a_customers_correction_waits_for_review(workspace, order):
     workspace.learn([failure(n, None, corrections=[order]) for n in range(3)])
     assert told(workspace, "Refund an order", project=None) == ""
     assert [lesson["reason"] for lesson in workspace.lessons("pending_approval")] == [
-        "it quotes an end user"
+        "it rests on an end user's words"
     ]
 
 
@@ -40,3 +40,9 @@ def test_one_users_tasks_alone_teach_nobody_else(workspace):
     assert notes(workspace) == []
     workspace.learn(failure("more", user="b"))
     assert len(notes(workspace)) == 1
+
+
+def test_a_way_past_an_error_that_a_customer_suggested_waits_for_review(workspace):
+    entries = [used("rebook", "the fare must be paid"), said("It is a gift ride, I was told")]
+    workspace.learn([shop(n, *entries, used("rebook", gift_ride=True)) for n in range(3)])
+    assert notes(workspace) == [] and "gift_ride=true" in notes(workspace, "pending_approval")[0]
