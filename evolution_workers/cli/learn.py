@@ -138,6 +138,8 @@ def _learn(context: "Context", source: Input, revisit: bool, resume: str) -> int
         say("There is nothing to learn from yet. Name your outcomes or traces: evolve run PATH")
     if trouble:
         complain(str(trouble))
+    elif result.wasted and context.trouble:
+        complain(str(context.trouble[0]))  # the calls went to an outage
     elif result.wasted:
         complain("none of the model's replies could be used; check --model and --base-url")
     return int(bool(trouble or result.wasted or source.rejected or result.failed))

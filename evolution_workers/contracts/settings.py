@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
+from . import trust
 from .errors import SettingsError, describe
 from .home import HOME, make_home, workspace_root
 from .outcome import Identifier, Keyword, plain_key
@@ -54,6 +55,8 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True)
 
     workspace: Path = Path()
+    from_file: frozenset[str] = Field(frozenset(), repr=False)  # the URL settings that it gave
+    trusted_hosts: Annotated[list[str], Listed] = []
     enabled: bool = True
     redis_url: str | None = Field(None, repr=False)
     database_url: str | None = Field(None, repr=False)
@@ -160,7 +163,8 @@ class Settings(BaseModel):
         return self.workspace / path.expanduser()
 
 
-_NAMES = {plain_key(name): name for name in Settings.model_fields if name != "workspace"} | _ALIASES
+_DERIVED = ("workspace", "from_file")
+_NAMES = {plain_key(n): n for n in Settings.model_fields if n not in _DERIVED} | _ALIASES
 
 
 def load_settings(workspace: str | Path | None = None, **flags: object) -> Settings:
@@ -168,7 +172,8 @@ def load_settings(workspace: str | Path | None = None, **flags: object) -> Setti
     root = workspace_root(workspace)
     if root.exists() and not root.is_dir():
         raise SettingsError(f"the workspace {root} is not a folder")
-    given = _from_file(root / FILE_NAME) | _from_environment()
+    written = _from_file(root / FILE_NAME)
+    given = written | _from_environment()
     given |= {
         _NAMES[plain_key(name)]: (value, f"--{name.replace('_', '-')}")
         for name, value in flags.items()
@@ -179,11 +184,20 @@ def load_settings(workspace: str | Path | None = None, **flags: object) -> Setti
         raise SettingsError(f"{given[half.pop()][1]}: set both evaluator and eval_cases")
     if os.environ.get(EVALUATING):
         values["enabled"] = False  # so that no evaluation run becomes evidence, by any route
+    from_file = {name for name in written if name in values and given[name] is written[name]}
+    urls = from_file.intersection(trust.URL_SETTINGS)
     try:
-        return Settings.model_validate(values | {"workspace": root})
+        settings = Settings.model_validate(values | {"workspace": root, "from_file": urls})
     except ValidationError as error:
         origins = dict.fromkeys(given[str(problem["loc"][0])][1] for problem in error.errors())
         raise SettingsError(f"{', '.join(origins)}: {describe(error)}") from None
+    for name in sorted(urls):
+        gets_token = name == "server_url" and bool(settings.token) and "token" not in from_file
+        if cause := trust.objection(
+            name, getattr(settings, name), settings.trusted_hosts, gets_token
+        ):
+            raise SettingsError(f"{given[name][1]}: {cause}")
+    return settings
 
 
 def _from_environment() -> dict[str, tuple[object, str]]:
@@ -218,6 +232,10 @@ def _from_file(path: Path) -> dict[str, tuple[object, str]]:
             close = difflib.get_close_matches(plain_key(key), _NAMES, 1)
             hint = f"; did you mean {_NAMES[close[0]]}?" if close else ""
             raise SettingsError(f"{where}: unknown setting {key!r}{hint}")
+        if name == "trusted_hosts":
+            raise SettingsError(
+                f"{where}: a file cannot vouch for itself; set {trust.TRUST_VARIABLE}"
+            )
         if name in found:
             raise SettingsError(f"{where}: {name} is set twice")
         found[name] = (value, where)

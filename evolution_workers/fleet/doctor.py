@@ -18,7 +18,7 @@ from ..jobs import upkeep
 from ..ledger import database, tables
 from ..reflectors.connecting import connect
 from ..reflectors.limits import TokenLimits
-from ..reflectors.provider import ProviderError, Throttled
+from ..reflectors.provider import Overloaded, ProviderError, Throttled
 from ..runtime.context import Context
 from ..skills import catalog
 from ..views import status
@@ -250,6 +250,8 @@ def _model(settings: Settings) -> Findings:
     try:
         provider = connect(impatient, limits)
         provider.check()
+    except Overloaded as error:
+        yield Finding("model", "warning", str(error), "Try again later.")
     except Throttled as error:
         yield Finding("model", "warning", str(error), "Set requests_per_minute lower.")
     except ProviderError as error:

@@ -12,6 +12,7 @@ from ..ledger import budget
 from ..reflectors.provider import (
     Completion,
     Misconfigured,
+    Overloaded,
     ProviderError,
     Refused,
     Request,
@@ -23,6 +24,7 @@ from ..runtime.context import Context
 log = logging.getLogger(__name__)
 
 MISCONFIGURED_PAUSE = 60
+LONGEST_OVERLOAD_PAUSE = 30
 
 
 class Deferred(Exception):
@@ -108,7 +110,10 @@ class Meter:
             if charge and not error.billable:
                 budget.refund(db, charge)
             if isinstance(error, Throttled):
-                budget.pause(db, context.settings, error.retry_after or 1, str(error))
+                # An overload lasts minutes, so the pause grows with it.
+                lasted = time.time() - since if isinstance(error, Overloaded) else 0
+                pause = error.retry_after or min(max(1, lasted / 2), LONGEST_OVERLOAD_PAUSE)
+                budget.pause(db, context.settings, pause, str(error))
 
 
 def misconfiguration(context: Context) -> Misconfigured | None:

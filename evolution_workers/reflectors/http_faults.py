@@ -8,7 +8,7 @@ from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from .provider import Misconfigured, Outage, ProviderError, Refused, Throttled
+from .provider import Misconfigured, Outage, Overloaded, ProviderError, Refused, Throttled
 
 # Compatible servers agree on little but the status, so the wording has to tell the rest.
 _NO_CREDIT = re.compile(
@@ -16,6 +16,7 @@ _NO_CREDIT = re.compile(
     r"|spend(ing)?[_ ]limit",
     re.I,
 )
+_NO_CAPACITY = re.compile(r"overloaded|high demand|loading model|server busy", re.I)
 _BAD_KEY = re.compile(r"api[_ -]?key", re.I)
 _BAD_MODEL = re.compile(
     r"model_not_found|(invalid|unknown|no such|not a valid|not a chat) model"
@@ -84,18 +85,21 @@ def may_concern_a_parameter(status: int, said: str) -> bool:
     return status in (400, 422, 500) and not _FILTERED.search(said)
 
 
-def diagnose(status: int, said: str, key_variable: str) -> tuple[type[ProviderError], str]:
+def diagnose(status: int, said: str, about_the_key: str) -> tuple[type[ProviderError], str]:
     """The kind of failure, and what it means for the user."""
     if status == 402 or (status < 500 and _NO_CREDIT.search(said)):
         return Misconfigured, "The account is out of credit or quota; add some or raise its limit"
     if status == 429:
         return Throttled, "The provider asks for fewer calls"
+    # Any other 503 may be a gateway's, after the model has done the work.
+    if status == 529 or (status == 503 and _NO_CAPACITY.search(said)):
+        return Overloaded, "The provider is overloaded, so the work waits"
     if status >= 500 or status in (408, 409):
         return Outage, "The provider is failing"
     if _FILTERED.search(said):
         return Refused, "The request was filtered"
     if status in (401, 403, 407) or _BAD_KEY.search(said):
-        return Misconfigured, f"Access was denied; check {key_variable}"
+        return Misconfigured, f"Access was denied; {about_the_key}"
     if _BAD_MODEL.search(said):
         return Misconfigured, "The model is unknown; check --model"
     if status < 400 or status in (404, 405, 410):

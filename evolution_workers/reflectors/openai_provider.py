@@ -12,6 +12,7 @@ from .sdk_provider import SdkProvider, system_with_schema
 # Low, so that alike episodes get alike words; at zero, small models loop and a retry repeats.
 _TEMPERATURE = 0.2
 _NAMES_THE_FORMAT = r"response.format|json.(schema|object|mode)|structured.output|grammar"
+_AZURE_DEPLOYMENT = "/openai/deployments/"
 # vLLM and SGLang, llama.cpp, OpenRouter, Groq. llama.cpp's n_ctx_train is not what it serves.
 _CONTEXT_FIELDS = ("max_model_len", "n_ctx", "context_length", "context_window")
 
@@ -29,6 +30,7 @@ class OpenAIProvider(SdkProvider):
             api_key=key,
             base_url=self._base_url,
             default_query=query,
+            default_headers={"api-key": key} if _AZURE_DEPLOYMENT in base_url else None,
             http_client=http,
             timeout=http.timeout,
             max_retries=0,
@@ -56,7 +58,14 @@ class OpenAIProvider(SdkProvider):
         raise Misconfigured(f"The model is unknown; check --model. {self._host} has{offered}")
 
     def check(self) -> None:
-        self._listed()
+        resource, deployment, _ = self._base_url.partition(_AZURE_DEPLOYMENT)
+        # Azure lists its catalog, and not the deployments that a request names.
+        if deployment:
+            self._get(f"{resource}/openai/models")
+        elif self._host.endswith(".azure.com"):
+            self._get("/models")
+        else:
+            self._listed()
 
     def _measure(self) -> tuple[object, object]:
         if self._official:

@@ -52,6 +52,10 @@ class Throttled(ProviderError):
     billable = False
 
 
+class Overloaded(Throttled):
+    """The provider turned the call away for want of capacity."""
+
+
 class Unreachable(ProviderError):
     """No connection was made."""
 

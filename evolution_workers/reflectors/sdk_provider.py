@@ -6,10 +6,12 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, ClassVar
 
 import httpx2
 
+from ..contracts import trust
 from ..contracts.settings import Settings
 from ..safety import redact
 from . import http_faults
@@ -30,6 +32,10 @@ _LOOKUP_SECONDS = 5.0
 _QUOTED_CHARS = 240
 _ECHO_CHARS = 16
 _CHARS_PER_TOKEN = 4
+_NO_KEY = "unused"
+_PLAIN_HEADER = re.compile(
+    r"host|accept(-encoding)?|content-(type|length)|user-agent|anthropic-version"
+)
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 
 
@@ -48,10 +54,16 @@ class SdkProvider(ABC):
         url = _parse_url(
             settings.base_url or os.environ.get(self.url_variable) or self.official_url
         )
-        self._official = url.host == httpx2.URL(self.official_url).host
+        self._official = url.copy_with(userinfo=b"", raw_path=b"/") == httpx2.URL(
+            self.official_url
+        ).join("/")
         key = os.environ.get(self.key_variable, "").strip()
         if self._official and not key:
             raise Misconfigured(f"Set {self.key_variable}, or give --base-url for your own server.")
+        withheld = "" if self._official else _why_no_key(url, settings)
+        self._about_the_key = f"check {self.key_variable}"
+        if withheld:
+            key, self._about_the_key = "", f"{self.key_variable} is not sent, since {withheld}"
         if not re.fullmatch(r"[!-~]*", key):
             raise Misconfigured(f"{self.key_variable} holds a space or a character no key has.")
         self._host = url.netloc.decode()
@@ -61,10 +73,11 @@ class SdkProvider(ABC):
             auth=(url.username, url.password) if url.userinfo else None,
             timeout=httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=connections),
+            event_hooks={"request": [partial(_strip, bool(url.userinfo))] if withheld else []},
         )
         # The SDKs would append each path to the query, such as Azure's ?api-version=.
         bare = url.copy_with(userinfo=b"", query=None, fragment=None)
-        self._open(key or "unused", str(bare), dict(url.params), http)
+        self._open(key or _NO_KEY, str(bare), dict(url.params), http)
 
     @abstractmethod
     def _open(self, key: str, base_url: str, query: dict[str, str], http: httpx2.Client) -> None:
@@ -172,7 +185,7 @@ class SdkProvider(ABC):
 
     def _rejected(self, response: httpx2.Response, task_text: str) -> ProviderError:
         status, said = response.status_code, _said(response)
-        kind, meaning = http_faults.diagnose(status, said, self.key_variable)
+        kind, meaning = http_faults.diagnose(status, said, self._about_the_key)
         return kind(
             f"{meaning}. {self._host} answered {status}{self._quote(said, task_text)}",
             http_faults.retry_after(response.headers, response.text),
@@ -194,6 +207,27 @@ def system_with_schema(request: Request) -> str:
     """The system prompt for a server that will not enforce the schema itself."""
     schema = json.dumps(request.schema, separators=(",", ":"))
     return f"{request.system}\n\nReply with only a JSON object that fits this schema:\n{schema}"
+
+
+def _why_no_key(url: httpx2.URL, settings: Settings) -> str:
+    """The key goes where the user pointed it, and crosses no network in the clear."""
+    server = trust.Server(f"[{url.host}]" if ":" in url.host else url.host, str(url.port or ""))
+    if server.is_among(settings.trusted_hosts):
+        return ""
+    remedy = f"to send it, set {trust.TRUST_VARIABLE}={server}"
+    if "base_url" in settings.from_file:
+        return f"only the workspace's file names this server; {remedy}"
+    if url.scheme == "http" and not server.is_this_machine:
+        return f"the URL is plain HTTP; {remedy}"
+    return ""
+
+
+def _strip(has_password: bool, request: httpx2.Request) -> None:
+    """The SDKs add more headers from the environment, which may hold other credentials."""
+    for name, value in list(request.headers.items()):
+        is_ours = value.endswith(_NO_KEY) or (has_password and name == "authorization")
+        if not (is_ours or _PLAIN_HEADER.fullmatch(name)):
+            del request.headers[name]
 
 
 def _count(listed: object) -> int | None:

@@ -21,6 +21,7 @@ from evolution_workers.reflectors.provider import (
     Completion,
     Misconfigured,
     Outage,
+    Overloaded,
     ProviderError,
     Refused,
     Request,
@@ -128,7 +129,10 @@ def test_tokens_are_estimated_when_the_server_counts_none(server):
     ("reply", "expected", "billable", "advice"),
     [
         (Fault(429, "Slow down, or see your billing page."), Throttled, False, "Slow down"),
-        *[(Fault(status), Outage, True, str(status)) for status in (408, 409, 500, 503, 529)],
+        *[(Fault(status), Outage, True, str(status)) for status in (408, 409, 500, 503)],
+        (Fault(529), Overloaded, False, "529"),
+        (Fault(503, "The model is overloaded."), Overloaded, False, "503"),
+        (Fault(503, "Loading model"), Overloaded, False, "503"),
         (DROP, Outage, True, "No reply"),
         (Fault(200, body=b"<html>Welcome</html>"), Outage, True, "no completion"),
         (Fault(200, "Upstream is down."), Outage, True, "Upstream is down"),
@@ -416,3 +420,13 @@ def test_a_urls_query_stays_at_its_end(server, kind, given, path):
     provider.check()
     provider.complete(REQUEST)
     assert server.requests[0].path == f"{path}?api-version=2024-10-21"
+
+
+def test_an_azure_deployment_is_checked_and_called(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "letmein")
+    server.models = ["large", "medium"]
+    path = "/openai/deployments/ours/chat/completions?api-version=2024-10-21"
+    provider = connect("openai:ours", server.url.removesuffix("/v1") + path, 20, 1)
+    provider.check()
+    provider.complete(REQUEST)
+    assert (server.requests[0].path, server.requests[0].headers["api-key"]) == (path, "letmein")

@@ -1,6 +1,7 @@
 """A model server on loopback whose replies a test scripts."""
 
 import json
+import re
 import socket
 import threading
 from contextlib import suppress
@@ -53,6 +54,7 @@ class ModelServer:
         self.models = ["stand-in"]
         self.props = None
         self.requests = []
+        self.headers_seen = []  # of every request, lookups included
         self.peak_in_flight = 0
         self._in_flight = 0
         self._errors = []
@@ -110,11 +112,16 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def parse_request(self):
+        if parsed := super().parse_request():
+            self.server.model.headers_seen.append(dict(self.headers))
+        return parsed
+
     def do_GET(self):
         models, props = self.server.model.models, self.server.model.props
         if self.path == "/props" and props:
             self._send(200, props)
-        elif self.path.partition("?")[0] != "/v1/models":
+        elif _route(self.path) != "/v1/models":
             self._fail(Fault(404, "Not found."))
         elif isinstance(models, Fault):
             self._fail(models)
@@ -126,7 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.rfile.read(length)
         if len(content) < length:
             raise ConnectionResetError
-        envelope = _ENVELOPES.get(self.path.partition("?")[0])
+        envelope = _ENVELOPES.get(_route(self.path))
         if not envelope:
             self._fail(Fault(404, "Not found."))
             return
@@ -154,6 +161,11 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)
+
+
+def _route(path):
+    """Azure's paths are served too."""
+    return re.sub(r"^/openai(/deployments/\w+(?=/chat))?|^/v1", "/v1", path.partition("?")[0])
 
 
 def _read_call(body, path, headers):
