@@ -135,7 +135,8 @@ def kind_fit(telling: Mapping[str, float], task: Terms) -> float | None:
 def saved_calls(lesson: Lesson) -> float:
     """What it would have saved its own tasks. A bare fact is worth least."""
     details = lesson.details
-    return lesson.support * float(details.get("saves", 1)) / (100 if lesson.kind == "error" else 1)
+    saved: float = lesson.support * details.get("saves", 1)
+    return saved / 100 if details.get("kind") == "error" else saved
 
 
 def ranked(scored: Iterable[tuple[float, Lesson]]) -> list[Lesson]:

@@ -64,6 +64,7 @@ def _observation(seen: Sighting, at: int, skill: str) -> Observation:
         pattern_key=seen.keys[at][1],
         pattern_summary=summary,
         applies_when=[f"About to call {code(name)}"] if is_failure else [],
+        does_not_apply_when=[],  # left out, pydantic would inspect its factory on every call
         tools=deed.words if seen.kind == "verdict" else [name] * (deed.kind != "file"),
         seen=seen,
     )

@@ -22,6 +22,8 @@ _WITHOUT_SUBCOMMANDS = Lazy(
     r"|wget|ssh|scp|ping|kill|su|passwd|useradd|which|psql|mysql|python3?|node|pytest|tar|sshpass"
 )
 _PHRASE_WORDS = 6
+# Command lines seldom repeat, but their programs do.
+_redact_name = remembering_harmless(redact)
 
 
 @remembering_harmless
@@ -37,7 +39,7 @@ def safe_id(text: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    return cut(redact(" ".join(visible(text).split())), limits.NAME_CHARS)
+    return cut(_redact_name(" ".join(visible(text).split())), limits.NAME_CHARS)
 
 
 @remembering_harmless
@@ -65,7 +67,7 @@ def _without_values(text: str) -> str:
     first, *rest = text.split(" ", _PHRASE_WORDS)
     if first.startswith(("/", "./", "../", "~/")):
         first = first.rpartition("/bin/")[2].removeprefix("./")
-    first = redact(first)
+    first = _redact_name(first)
     head = _HEAD.re.match(first)
     name = head[0].rstrip(":") if head else ""
     if name != first or not rest or _WITHOUT_SUBCOMMANDS.re.fullmatch(name):

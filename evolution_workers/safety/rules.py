@@ -72,7 +72,12 @@ class Rules:
             self._places.setdefault(hint, []).append(place)
         literal = [hint for hint in self._places if "X" not in hint]
         self._letters = [hint for hint in literal if hint.isalpha()]
-        self._literal = [hint for hint in literal if not hint.isalpha()]
+        # Each with its longest word, without which the text need not be searched for it.
+        self._literal = [
+            (hint, max(re.findall("[a-z]{3,}", hint), key=len, default=""))
+            for hint in literal
+            if not hint.isalpha()
+        ]
         self._shaped = [hint for hint in self._places if "X" in hint]
 
     def apply(self, text: str, on_secret: OnSecret | None = None, words: str = "") -> str:
@@ -81,8 +86,9 @@ class Rules:
         `words` may give the text's distinct words, which are quicker to search than the text.
         """
         lowered, shape = _views(text)
-        hints = [hint for hint in self._literal if hint in lowered]
-        hints += [hint for hint in self._letters if hint in (words or lowered)]
+        words = words or lowered
+        hints = [hint for hint, word in self._literal if word in words and hint in lowered]
+        hints += [hint for hint in self._letters if hint in words]
         hints += [hint for hint in self._shaped if hint in shape]
         if not hints:
             return text

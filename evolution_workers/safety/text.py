@@ -10,7 +10,7 @@ MASK = rf"\[(?:secret|email|url|path|id|number|name|value|(?:{_PERSONAL})-\d{{1,
 # Joins texts that are cleaned together. No visible text holds a NUL, and no mask spans one.
 BETWEEN_TEXTS = "\n\0 "
 _PASSES = 8
-_REMEMBERED = 16_384
+_REMEMBERED, _REMEMBERED_CHARS = 16_384, 200
 
 
 class Lazy:
@@ -79,14 +79,14 @@ def settle(step: Callable[[str], str], text: str) -> str:
 
 
 def remembering_harmless(clean: Callable[[str], str]) -> Callable[[str], str]:
-    """Skip the work for a text seen before. Only texts that needed no change are kept."""
+    """Skip the work for a text seen before. Only short texts that needed no change are kept."""
     harmless: set[str] = set()
 
     def cleaned(text: str) -> str:
         if text in harmless:
             return text
         result = clean(text)
-        if result == text:
+        if result == text and len(text) <= _REMEMBERED_CHARS:
             if len(harmless) >= _REMEMBERED:
                 harmless.clear()
             harmless.add(text)

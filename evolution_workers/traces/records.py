@@ -2,7 +2,7 @@
 
 Lines, concatenated values and the elements of an array all pass through one sliding window. The
 standard decoder does the parsing: unlike an event parser it tells where a value starts, so reading
-can go on after a broken one.
+can go on after a broken one. A sound object on a line of its own goes to pydantic's quicker parser.
 """
 
 import codecs
@@ -11,6 +11,8 @@ import re
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
+
+from pydantic_core import from_json
 
 from ..contracts import limits
 from ..contracts.outcome import TOO_DEEP
@@ -93,6 +95,9 @@ def _record(
     window: "_Window", array: int = 0, element: int = 0
 ) -> Generator[Record | Broken, None, bool]:
     line, indent = window.line, window.indent
+    if indent == 0 and not array and (whole := window.whole_line()):
+        yield Record(line, *whole, array, element)
+        return True
     try:
         try:
             is_document = not array and window.text[window.at] == "{"
@@ -147,7 +152,6 @@ class _Window:
         self._stream, self._on_bytes = stream, on_bytes
         self._decoder: codecs.IncrementalDecoder | None = None
         self._dropped = 0
-        self._has_undecoded = False
 
     @property
     def offset(self) -> int:
@@ -164,9 +168,7 @@ class _Window:
             encoding = json.detect_encoding(data)
             self._decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
         self._dropped += self.at
-        more = self._decoder.decode(data)
-        self._has_undecoded = self._has_undecoded or not _is_text(more)
-        self.text, self.at = self.text[self.at :] + more, 0
+        self.text, self.at = self.text[self.at :] + self._decoder.decode(data), 0
         return True
 
     def advance(self, to: int) -> None:
@@ -186,11 +188,28 @@ class _Window:
             if end + _LONGEST_TOKEN < len(text) or not self._extend():
                 return text[end : end + 1]
 
+    def whole_line(self) -> tuple[Any, int] | None:
+        """Like `value`, if the line is one object and nothing is wrong with it."""
+        while (end := self.text.find("\n", self.at)) < 0:
+            held = len(self.text) - self.at
+            if 2 * held > _WHOLE_OBJECT_CHARS or not self._extend(held):
+                return None
+        source = self.text[self.at : end].rstrip(" \r")
+        if source[:1] != "{" or len(source) > _WHOLE_OBJECT_CHARS:
+            return None
+        try:
+            # It refuses what could not be decoded, and has our limit on nesting.
+            value = from_json(source, cache_strings="keys")
+        except (ValueError, TypeError):
+            return None
+        self.at, self.indent = self.at + len(source), None
+        return value, len(source)
+
     def value(self, limit: int) -> tuple[Any, int]:
         """The next value and its length. After an error, the window still stands before it."""
         value, end = self._parse(limit)
         source = self.text[self.at : end]
-        if self._has_undecoded and not _is_text(source):
+        if not _is_text(source):
             raise _Unreadable("the text is not UTF-8; save the file as UTF-8")
         if source.count("{") + source.count("[") > limits.NESTING and _too_deep(value):
             raise _Unreadable(TOO_DEEP)

@@ -13,6 +13,7 @@ from ..contracts.errors import InvalidInput
 
 Fields = dict[str, Any]
 
+_FEW_FIELDS = 40
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[- ]")
 
@@ -21,7 +22,14 @@ def fields(value: object) -> Fields:
     """An object's fields under snake_case names; nothing for any other value."""
     if not isinstance(value, dict):
         return {}
-    return {_snake(key): item for key, item in value.items()}
+    names = _names(*value) if len(value) <= _FEW_FIELDS else map(_snake, value)
+    return dict(zip(names, value.values(), strict=True))
+
+
+@lru_cache(maxsize=512)
+def _names(*keys: object) -> tuple[str, ...]:
+    """Most of a file's objects have one of a few shapes."""
+    return tuple(map(_snake, keys))
 
 
 @lru_cache(maxsize=2048)

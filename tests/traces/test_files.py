@@ -148,3 +148,20 @@ def test_damage_to_one_line_never_loses_another(convert):
         lines[index] = lines[index][:at] + bytes([rng.choice(b'{}[]",:\\\xff x')]) + tail
         found = ids(convert(b"\n".join(lines)))
         assert {"t0", "t1", "t2"} - {f"t{index}"} <= set(found), lines
+
+
+def test_a_record_reads_the_same_on_a_line_of_its_own_as_in_an_array():
+    rng = random.Random(1)
+    atoms = ['"é\\n"', '"\\ud83d"', '"\\ud83d\\ude00"', "1e400", "-0.0", "9" * 30, "null", "{}"]
+
+    def text(depth):
+        if not depth:
+            return rng.choice(atoms)
+        pairs = (f'"{rng.choice("abc")}": {text(rng.randrange(depth))}' for _ in range(3))
+        return "{" + ", ".join(pairs) + "}"
+
+    def values(source):
+        return [(x.value, x.chars) for x in records.records(io.BytesIO(source.encode()))]
+
+    lines = [text(3) for _ in range(300)]
+    assert values(" \r\n".join(lines)) == values(f"[{','.join(lines)}]")
