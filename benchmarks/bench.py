@@ -1,6 +1,7 @@
 """Times each feature through each interface, on small and large inputs that are made afresh.
 
-Run it as `make bench`, on an idle machine. The last column should stay near 1 or below.
+Run it as `make bench`, on an idle machine. Where the unit is per outcome or per call, the last
+column should stay near 1 or below.
 """
 
 import argparse
@@ -18,8 +19,9 @@ import httpx2
 from mcp import Client as McpClient
 from mcp import StdioServerParameters
 
+from benchmarks import many_lessons, transcripts
 from benchmarks.measure import Table, cost_of, evolve, median_ms
-from benchmarks.workload import Workload, stand_in
+from benchmarks.workload import Workload, stand_in, write
 from evolution_workers import Client
 from evolution_workers.fleet import stream
 from evolution_workers.fleet.intake import Receiver, StreamReader
@@ -47,7 +49,7 @@ class Library:
 
     def learn(self, count, among=None):
         load = self.workload
-        path = load.write(self.folder / "in.jsonl", count, lambda: load.outcome(among))
+        path = write(self.folder / "in.jsonl", count, lambda: load.outcome(among))
         return evolve(self.workspace, "run", path)
 
     def commands(self):
@@ -152,7 +154,7 @@ def with_model(folder, size, seed, database_url):
     count, workflows = size
     with ModelServer(stand_in) as model:
         workspace = Workspace(folder / "workspace", database_url=database_url)
-        path = Workload(workflows, seed).write(folder / "in.jsonl", count)
+        path = write(folder / "in.jsonl", count, Workload(workflows, seed).outcome)
         cost = evolve(workspace.use_model(model, concurrency=64), "run", path)
     now = workspace.status()
     assert now["lessons"] and now["skills"]
@@ -161,7 +163,7 @@ def with_model(folder, size, seed, database_url):
 
 def from_traces(folder, count, seed):
     workload = Workload(20, seed)
-    path = workload.write(folder / "traces.jsonl", count, workload.chat_trace)
+    path = write(folder / "traces.jsonl", count, workload.chat_trace)
     cost = evolve(Workspace(folder / "workspace"), "run", path)
     size = path.stat().st_size
     path.unlink()
@@ -188,6 +190,8 @@ def main():
             read = [from_traces(fresh(), count, seed) for count in (1_000, large[0] * 7 // 10)]
             for unit, *figures in zip(("GB read", "CPU-s/GB", "MB"), *read, strict=True):
                 table.add("run on chat traces", unit, *figures)
+            transcripts.add_rows(table, fresh, redis, 300 if options.full else 100, seed)
+            many_lessons.add_rows(table, fresh, seed)
             for name, database in (("SQLite", lambda: None), ("PostgreSQL", postgres.new_database)):
                 libraries = [Library(fresh(), size, seed, database()) for size in (SMALL, large)]
                 with_miner(table, name, libraries, redis)

@@ -1,36 +1,48 @@
-"""What 1,000 more outcomes cost in a large ledger, against an empty one."""
+"""What 1,000 more outcomes cost in a large ledger, against one of a twentieth of its size."""
 
 import argparse
-import statistics
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import evolve
-from benchmarks.workload import Workload
+from benchmarks.coding import Coding
+from benchmarks.measure import Table, evolve
+from benchmarks.workload import Workload, write
 from tests.support.workspace import Workspace
+
+
+def costs(folder, episodes, make):
+    workspace, path = Workspace(folder / "workspace"), folder / "in.jsonl"
+    filling = evolve(workspace, "run", write(path, episodes, make))
+    size = sum(path.stat().st_size for path in workspace.path.glob(".evolution/ledger*"))
+    more = [evolve(workspace, "run", write(path, 1_000, make)) for _ in range(5)]
+    return {
+        ("outcomes", "thousand"): episodes / 1_000,
+        ("Lessons", "active"): len(workspace.lessons()),
+        ("filling, per outcome", "CPU-ms"): filling.cpu_seconds / episodes * 1_000,
+        ("filling", "MB"): filling.peak_mb,
+        ("stored, per outcome", "KB"): size / episodes / 1_000,
+        ("1,000 more", "CPU-s"): min(cost.cpu_seconds for cost in more),
+        ("evolve status", "CPU-s"): min(evolve(workspace, "status").cpu_seconds for _ in range(3)),
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=1_000_000)
-    episodes = parser.parse_args().episodes
-    with tempfile.TemporaryDirectory() as name:
-        root, workload = Path(name), Workload(40, seed=1)
-        large = Workspace(root / "large")
-        filling = evolve(large, "run", workload.write(root / "in.jsonl", episodes))
-        size = sum(path.stat().st_size for path in large.path.glob(".evolution/ledger*"))
-        print(f"{episodes:,} outcomes: {filling}, {size / episodes:.0f} bytes each")
-        empty, full = [], []
-        for attempt in range(5):
-            more = workload.write(root / "more.jsonl", 1_000)
-            empty.append(evolve(Workspace(root / f"empty-{attempt}"), "run", more))
-            full.append(evolve(large, "run", more))
-        for unit in ("seconds", "cpu_seconds"):
-            one, other = (statistics.median(getattr(c, unit) for c in x) for x in (empty, full))
-            print(
-                f"1,000 more, {unit}: {one:.2f} empty, {other:.2f} large, ratio {other / one:.2f}"
-            )
-        print(f"evolve status: {min(evolve(large, 'status').seconds for _ in range(3)):.2f} s")
+    parser.add_argument("--episodes", type=int, default=1_000_000, help="without transcripts")
+    parser.add_argument("--transcripts", type=int, default=100_000, help="in ten projects")
+    options, table = parser.parse_args(), Table()
+    for name, large, source in (
+        ("names", options.episodes, lambda: Workload(40, seed=1)),
+        ("transcripts", options.transcripts, lambda: Coding(10, seed=1)),
+    ):
+        if not large:
+            continue
+        both = []
+        for episodes in (large // 20, large):
+            with tempfile.TemporaryDirectory() as folder:
+                both.append(costs(Path(folder), episodes, source().outcome))
+        for row, unit in both[0]:
+            table.add(f"{row}, {name}", unit, *(figures[row, unit] for figures in both))
 
 
 if __name__ == "__main__":

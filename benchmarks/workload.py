@@ -66,11 +66,36 @@ class Workload:
             ]
         return {"messages": messages}
 
-    def write(self, path, count, make=None):
-        with path.open("w") as file:
-            for _ in range(count):
-                file.write(json.dumps((make or self.outcome)()) + "\n")
-        return path
+    def conversation(self, size):
+        """An outcome of about `size` bytes, whose transcript is full of one customer's data."""
+        rng, outcome = self.rng, self.outcome()
+        first, last = word(rng).title(), word(rng).title()
+        customer = {
+            "customer_id": f"C{rng.randrange(10**6, 10**7)}",
+            "full_name": f"{first} {last}",
+            "email": f"{first}.{last}@example.com".lower(),
+            "street": f"{rng.randrange(1, 999)} {word(rng).title()} Road",
+        }
+        said = f"Hello, my name is {first} {last}. Can you tell me where this is? Thank you."
+        entries = outcome["transcript"] = [{"role": "user", "text": said}]
+        while (room := size - len(json.dumps(outcome))) > 0:
+            items = [
+                {"name": word(rng), "item_id": str(rng.randrange(10**9)), "price": 19.5}
+                for _ in range(min(8, room // 100))
+            ]
+            result = json.dumps(customer | {"items": items})
+            entries += [
+                {"role": "call", "tool": "get_order", "text": result, "status": "succeeded"},
+                {"role": "assistant", "text": f"Thank you, {first}. I have found that order."},
+            ]
+        return outcome
+
+
+def write(path, count, make):
+    with path.open("w") as file:
+        for _ in range(count):
+            file.write(json.dumps(make()) + "\n")
+    return path
 
 
 def stand_in(call, latency=0.05):
