@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -11,7 +12,7 @@ import click
 
 from . import options
 from .learn import Input
-from .output import counted, say, say_item, say_json
+from .output import counted, notice, say, say_item, say_json
 from .scope import Scope
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ def recall(task: str, tools: str, scope: Scope) -> None:
     It prints nothing if nothing fits. By default the project is the one that this runs in.
     """
     from ..client.backend import as_text
+    from ..contracts.tenants import owner_of, project_of
+    from ..evidence import projects
     from ..serving.recall import briefing
     from ..skills import catalog
 
@@ -42,6 +45,21 @@ def recall(task: str, tools: str, scope: Scope) -> None:
             catalog.scan(context, [tenant])
         if text := briefing(context, tenant, as_text(task), names):
             say(text.rstrip())
+        with context.ledger.read() as db:
+            known = projects.names(db, owner_of(tenant)) if scope.project else []
+    if scope.project and (hint := _project_hint(project_of(tenant), known)):
+        notice(hint)
+
+
+def _project_hint(project: str, known: list[str]) -> str:
+    """Why the answer may be about another project than was meant."""
+    if project not in known:
+        more = ", …" * (len(known) > MOST_PROJECTS)
+        near = sorted(known, key=lambda name: -SequenceMatcher(None, project, name).ratio())
+        there = f"There are: {', '.join(near[:MOST_PROJECTS])}{more}" if known else "It has none"
+        return f"The workspace has no project {project}. {there}."
+    twins = [name for name in known if name.startswith(f"{project}~")]
+    return f"Other repositories of this name: {', '.join(twins)}." if twins else ""
 
 
 @click.command()

@@ -8,8 +8,9 @@ from sqlalchemy import Connection
 
 from ..contracts import ids, outcome
 from ..contracts.records import Checkout
+from ..contracts.tenants import owner_of, project_of
 from ..ledger.store import in_parts
-from ..ledger.tables import checkouts, episodes
+from ..ledger.tables import checkouts, episodes, lessons
 from .repositories import Group, name_projects
 
 # Of folders of one name, the first to have this many families keeps the name for good.
@@ -25,6 +26,12 @@ def projects_of(db: Connection, owner: str, also: Collection[Checkout] = ()) -> 
     """The project of each of the owner's checkouts, as the episodes now stand."""
     known = {checkout.id: checkout for checkout in (*checkouts.where(db, tenant=owner), *also)}
     return name_projects([*known.values()], partial(_usage, db))
+
+
+def names(db: Connection, owner: str) -> list[str]:
+    """The owner's projects. Lessons outlive their episodes, so both are asked."""
+    known = db.scalars(sa.union(sa.select(episodes.c.tenant), sa.select(lessons.c.tenant)))
+    return sorted({project_of(tenant) for tenant in known if owner_of(tenant) == owner} - {""})
 
 
 def register(db: Connection, seen: Collection[Checkout]) -> dict[str, str]:

@@ -43,6 +43,14 @@ SECRET_LOOKING = Lazy(
     r"(?!(?i:sha|md|aes|rsa|utf|base|oauth|argon|pbkdf|ed|[hre]s|v|x\.?)-?\d+\w{0,2}$|\d+-[a-z]+$)"
     r"(?=.{4})(?:.*\d|.*[!@#$%^&*+?~]\w|(?:[^A-Z]*+[A-Z]){4}(?<![A-Z]{4}))"
 )
+# Both cases and a digit, unless the digits are those of a technical term, a version or a size.
+PASSWORD_LIKE = Lazy(
+    r"(?=.*[a-z])(?=.*[A-Z])(?=.{6})(?=.*\d)(?!\d+[KMGT]i?[Bb]?\Z)"
+    r"(?!(?:(?i:base(?:32|64)|u?int\d\d?|(?:float|win|arm|amd|x)(?:32|64|86)|utf(?:8|16|32)|sha\d+"
+    r"|md5|ed25519|aes\d+"
+    r"|oauth2|ipv[46]|log4j2?|i18n|e2e|k8s|ec2|http[23]|html5|x509|(?:python|sqlite|boto)3|junit\d"
+    r"|(?:java|jdk|net|node)\d\d?)|[SV]\d(?![a-z])|[23]D|\D)++\Z)[A-Za-z\d!@#$%^&*]+"
+)
 STATE = Lazy(
     r"(?i)\w+(?:ed|ing|ble|ly)|(?:in)?(?:valid|correct|secure|active)|wrong|empty|blank|weak|strong"
     r"|(?:un)?(?:set|known|safe)|reset|short|long|right|present|absent|optional|mandatory|secret|ok"

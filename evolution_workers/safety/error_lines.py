@@ -16,6 +16,8 @@ _WRAPPER = Lazy(
     r"|h1|p|pre|center)>|(?:^|, )std(?:err|out): "
     r"|^[^\n]{0,200} with execution error: [^\n,]{0,80}, (?=exit code)"
 )
+# The box that Terraform, Rich and others draw around an error.
+_FRAME = Lazy(r"(?m)^[ \t]*+[─-╿][─-╿ \t]*+|(?<![─-╿ ])[─-╿ ]++$")
 _EMBEDDED_JSON = Lazy(
     r"""["'](?:message|msg|detail)["']: ?(["'])((?:\\.|(?!\1)[^\\]){1,1000}+)\1"""
 )
@@ -88,6 +90,8 @@ def _unwrap(text: str) -> str:
     if text.startswith(("{", "[{", '["', '"')):
         with suppress(ValueError, RecursionError):
             text = visible(_message(json.loads(text))) or text
+    if not text.isascii():
+        text = _FRAME.re.sub("", text).strip()
     return _WRAPPER.re.sub("\n", text) if "<" in text or "std" in text else text
 
 

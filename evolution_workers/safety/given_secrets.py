@@ -84,9 +84,15 @@ _TOPIC = Lazy(
     r"|change"
     r"|based|from|actual|nueva"
 )
+_JOINED_WORDS = Lazy(r"[A-Za-z]{3,}(?:-[A-Za-z]{3,})+")
+_PHRASE_WORD = (
+    r"(?!(?:the|an?|and|but|so|or|to|for|in|on|of|at|by|with|from|if|is|was|are|be|not|no|must"
+    r"|should|cannot|too|it|that|when|then|please|does|has)\b)[a-z]{2,20}+(?![\w(=:-])"
+)
 _PORTS = Lazy(r"[\d.:/-]+(?:tcp|udp)?")
 _WORD_AND_DIGITS = Lazy(r"(?!py)[A-Za-z]{4,}\d+[!#*]?")
 _USER_OPTION = Lazy(r"(?<!\S)(?:-[uU]|--user(?:name)?)[ =]?\w")
+_USER_AND_GROUP = Lazy(r"\b(?:docker|podman|nerdctl|compose|git|rsync|diff|sort|date|ls|cp|tar)\b")
 _PORT_OR_PROJECT = Lazy(
     r"\b(?:git|mkdir|ps|psql|pg_\w+|ssh|docker(?! login)|journalctl|diff|cargo|tsc|pytest|tox|nox"
     r"|uv|virtualenv|conda)\b"
@@ -131,6 +137,8 @@ def _assigned(match: re.Match[str], cue: int) -> str:
         given = True
     elif SECRET_LOOKING.re.match(value) and not value.isalpha():
         given = not is_key or len(value) >= 6
+    elif _JOINED_WORDS.re.fullmatch(value) and not STATE.re.fullmatch(value.rpartition("-")[2]):
+        given = not _line_before(match).lower().endswith("unexpected token")
     else:
         given = (not is_key or label.isupper()) and _is_word_given(match, _LINE_END)
     return "secret" if given else ""
@@ -146,6 +154,13 @@ def _stated(match: re.Match[str], _cue: int) -> str:
         if not (lead and lead.re.search(_line_before(match)[-60:])) or _TOPIC.re.fullmatch(value):
             return "secret" if looks_it and not match["gap"] else ""
     return "secret" if looks_it or match["quote"] or _is_word_given(match, _CLAUSE_END) else ""
+
+
+def _phrase(match: re.Match[str], cue: int) -> str:
+    words = match["v"].split()
+    enough = len(words) > 2 or "phrase" in match.string[cue : match.start()].lower()
+    remarks = [bool(STATE.re.fullmatch(word) or _REMARK.re.fullmatch(word)) for word in words]
+    return "secret" if enough and 2 * sum(remarks) < len(words) + (len(words) > 3) else ""
 
 
 def _key_stated(match: re.Match[str], _cue: int) -> str:
@@ -178,9 +193,16 @@ def _line_before(match: re.Match[str]) -> str:
 def _beside_a_user(match: re.Match[str], cue: int) -> str:
     """`-p` is as often a port, a project or a plugin. Its neighbours and its shape tell."""
     command = re.split(r"[;|&]", _line_before(match))[-1]
-    given = _USER_OPTION.re.search(command) or _WORD_AND_DIGITS.re.fullmatch(match["v"])
+    is_glued = match[0][2] != " "
+    given = is_glued or _USER_OPTION.re.search(command) or _WORD_AND_DIGITS.re.fullmatch(match["v"])
     other = _PORT_OR_PROJECT.re.search(command) or _PORTS.re.fullmatch(match["v"])
     return _argument(match, cue) if given and not other else ""
+
+
+def _after_a_user(match: re.Match[str], cue: int) -> str:
+    """`-u app:app` is a user and a group to a container, and `-u host:dir` a place."""
+    is_other = _USER_AND_GROUP.re.search(_line_before(match)) or match["v"] == match["user"]
+    return "" if is_other or _CODE.re.fullmatch(match["v"]) else _argument(match, cue)
 
 
 def _option(programs: str, option: str) -> Sign:
@@ -208,6 +230,11 @@ SIGNS = (
         rf"|temporal|nueva)(?: [^\s\0,;]{{1,40}}+){{0,4}}?)?) (?P<is>{_IS})(?: now| ahora| jetzt)?"
         rf" ?:?)? {_VALUE}",
         _stated,
+    ),
+    Sign(
+        "password|passphrase|pass phrase|seed phrase|recovery phrase",
+        rf"(?: is:?|:) (?P<v>{_PHRASE_WORD}(?: {_PHRASE_WORD}){{1,23}})",
+        _phrase,
     ),
     Sign("*token|secret|api key|jeton|clave", rf"(?: (?:{_IS}))?:? {_VALUE}", _key_stated),
     Sign(
@@ -267,7 +294,24 @@ SIGNS = (
     _option("zip|unzip|sqlcmd|mosquitto_pub|mosquitto_sub", "-P "),
     _option("ldapsearch|ldapmodify", "-w "),
     _option("curl", r"""(?:-u ?|--user[ =])["']?[^\s\0:]{0,80}:"""),
-    Sign("", rf"-p(?<= -p) {_VALUE}", _beside_a_user),
+    _option("rar|unrar", "-h?p"),
+    Sign(
+        "sqlplus|sqlcl|sqlldr|expdp|impdp|rman|dgmgrl",
+        r"""(?: -\w{1,20}| target){0,4} (?:userid=)?["']?\w{1,40}/(?P<v>[^\s\0"'`@/;)\\]{1,200})""",
+        _argument,
+    ),
+    # Glued to its value, it must not read like another option, such as `-print` or `-pthread`.
+    Sign(
+        "",
+        rf"""-p(?<= -p)(?: |(?=["']?(?:[A-Z][a-z]{{3}}|[A-Za-z]{{4,30}}\d))){_VALUE}""",
+        _beside_a_user,
+    ),
+    Sign(
+        "",
+        r"""-(?<=[ -]-)(?:[uU] ?|(?:user|auth|creds|credentials|login|proxy-user)[ =])["']?"""
+        rf"(?P<user>[A-Za-z][\w.@\\-]{{0,60}}+)[%:](?!\d{{1,5}}\b){_VALUE}",
+        _after_a_user,
+    ),
     Sign(
         "echo|printf",
         rf"""(?: -n)? {_VALUE}["']? ?\| ?(?:sudo -S|[^|\n\0]{{0,80}}--(?:password-stdin"""

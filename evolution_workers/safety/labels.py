@@ -12,6 +12,12 @@ _WHO = (
     "|holder|cardholder|recipient|sender|author|assignee|reviewer|buyer|subscriber|student"
     "|travel+er"
 )
+# What a person may be in a piece of work.
+_ROLES = (
+    "approver|reviewer|assignee|owner|author|committer|maintainer|manager|supervisor|requester"
+    "|requestor|reporter|signer|signatory|sponsor|lead|operator|oncall|attendee|organizer|contact"
+    "|recipient|customer|patient|employee|person|user"
+)
 _KINDS = {
     "secret": r"(?:\w+_)?(?:pass(?:word|wd|wort|phrase|code)?|pwd?|pin|t?otp|cv[vc]|secret|token"
     r"|credentials?|authorization|cookie|contrase_?a|senha|mot_de_passe|apikey|(?:api|access|secret"
@@ -31,7 +37,8 @@ _KINDS = {
     r"|licen[sc]e)_?(?:id|number|no)|user_?name|login|ssn|iban|passport|last_four)",
     # These hold a person only if the value reads like one.
     "person": rf"(?:{_WHO}|name|display_name|user_name|nombre|nom|nome|signed_off_by|co_authored_by"
-    r"|committer)s?|名前",
+    rf"|(?:\w+_)?(?:{_ROLES})(?:_name)?|\w+ed_by|assign(?:ed)?(?:_to)?|on_behalf_of|on_call|cc)s?"
+    r"|名前",
 }
 _KIND = Lazy("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
 _WORD_BREAK = Lazy(r"(?<=[a-z])(?=[A-Z])|[\x00-/:-@\[-`{-\u024f]+")

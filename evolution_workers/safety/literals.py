@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from .credentials import PASSWORD_LIKE
 from .grammar import any_of
 from .private import PrivateValues
 from .redaction import redact
@@ -40,17 +41,26 @@ _VARIANT = Lazy(
     r"(?i)(?:(?:docker|make|container)file|env|config|settings|compose)\.(?:dev|local|prod|staging"
     r"|example)\b"
 )
+# Folders that are the same on every machine of a kind. What follows is judged as a relative path.
+_SYSTEM_FOLDER = Lazy(
+    r"""(?<![^\s=:,"'(<>])/(?:usr/(?:s?bin|lib(?:exec|64)?|local|share|include)|s?bin|opt/homebrew"""
+    r"|Library/(?:Java|Developer)|System/Library)(?![\w.-])(?!\S*(?:\.\.|/home/|/Users/))"
+)
+_RUN = Lazy(r"(?<![A-Za-z\d])(?<!^-)[A-Za-z\d][A-Za-z\d!@#$%^&*]*+(?!\.[a-z]{1,6}\b)")
 
 
 @lru_cache(maxsize=16_384)
 def is_servable(literal: str) -> bool:
     """Whether a word or quoted argument may be shown to other agents, however often it recurs.
 
-    It may not if it holds a mask, a credential, personal data, an endpoint, an absolute path, an
-    opaque id, a date or time, or a control character.
+    It may not if it holds a mask, a credential or a word like one, personal data, an endpoint, an
+    absolute path outside the system's folders, an opaque id, a date or time, or a control code.
     """
     if len(literal) > _LONGEST or not literal.isprintable() or visible(literal) != literal:
         return False
+    if any(map(PASSWORD_LIKE.re.fullmatch, _RUN.re.findall(literal))):
+        return False
+    literal = _SYSTEM_FOLDER.re.sub("system", literal)
     lowered = literal.lower()
     if has_mask(literal) or _BOOKING_CODE.re.search(literal):
         return False

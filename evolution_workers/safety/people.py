@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 
-from .labels import is_numbered
-from .signs import Found, Sign, Words
+from .labels import is_numbered, kind_of
+from .signs import Found, Sign, Words, label_before
 from .text import Lazy
 
 _UPPER = r"[A-ZÀ-ÖØ-ÞĀ-ſА-ЯЁΑ-Ω]"
@@ -85,6 +85,15 @@ def _introduced(match: re.Match[str], cue: int) -> str:
     return "name" if " " in match["v"] else _if_given_name(match, cue) or "guess"
 
 
+def _if_role(match: re.Match[str], cue: int) -> str:
+    text = match.string
+    end = len(text[max(0, cue - 4) : cue].rstrip("\\\"':= ")) + max(0, cue - 4)
+    label = label_before(text, end)
+    is_named = label.startswith("-") or not {":", "="}.isdisjoint(text[end:cue])
+    is_role = kind_of(label) in ("person", "name") and label.strip("-").lower() != "name"
+    return "guess" if is_named and is_role else ""
+
+
 def _if_number(match: re.Match[str], _cue: int) -> str:
     return "id" if is_numbered(match["v"]) else ""
 
@@ -127,6 +136,15 @@ SIGNS = (
         rf"(?<![\w-]){_FULL_NAME} ",
         "guess",
         before=True,
+    ),
+    # A quoted name, as the value of an option, a variable or a field.
+    *(
+        Sign(
+            "",
+            rf"""{quote}(?={_UPPER})(?<=[ =:\\].){_FULL_NAME}(?=\\?{quote}| <|, )""",
+            _if_role,
+        )
+        for quote in "\"'"
     ),
     Sign("我叫|我的名字是|我的姓名是|名字叫", rf"(?P<v>{_HAN}{{2,3}})", "name"),
     Sign("我是", rf"{_HAN_NAME}[，。,]", "name"),

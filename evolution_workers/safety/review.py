@@ -32,10 +32,29 @@ _RUN = (
 )
 _CHECKS = (
     r"(?:verif|valid|check|test|hook|lint|sign|gpg|ssl|tls|cert|audit|review|approv|ci\b|scan"
-    r"|sandbox|auth|secur|gate|guard|policy|preflight|confirm|pre-?commit|type-?check|strict)"
+    r"|sandbox|auth|secur|gate|guard|policy|preflight|confirm|pre-?commit|type-?check|strict"
+    r"|freeze|(?<!package.)(?<![a-z])lock(?![a-z])|kyc|aml(?![a-z])|compliance|fraud|mfa|2fa"
+    r"|protect|safe|quota|backup)"
 )
+_ON = r"""[`"']{0,2}(?: ?[=:] ?| (?:set )?to )[`"']?(?:true|yes|on|1)\b"""
+_OFF = r"""[`"']{0,2}(?: ?[=:] ?| (?:set )?to )[`"']?(?:false|no|off|0)\b"""
 _SKIPPING = any_of(
-    rf"(?<![\w-])--?(?:no|skip|disable|ignore|bypass|without)-?(?:[a-z]+-)?{_CHECKS}",
+    rf"(?<![\w-])--?(?:no|skip|disable|ignore|bypass|without)-?(?:wait-for-)?(?:[a-z]+-)?"
+    rf"{_CHECKS}",
+    r"(?<![\w-])--?(?:emergency|break-?glass|waive|override(?!-(?:ini|config|values))s?(?![a-z=])"
+    r"|(?:yes-)?i-(?:really|know|understand|am-sure|accept)|yes-really|[a-z-]{1,30}-anyway"
+    r"|no-preserve-root|accept-risk)",
+    # An argument or a variable that turns a bypass on, or a check off.
+    r"(?<![a-z\d])(?:(?:force(?![_-]?(?:colou?r|refresh|reload))|override|bypass|waive|emergency"
+    rf"|unsafe|insecure|(?:skip|ignore|disable|no_)[a-z_]{{0,30}}?{_CHECKS})\w{{0,40}}+){_ON}",
+    r"(?<![a-z\d])(?:lock|verify|validate|(?:require|enforce|check|verify|validate)"
+    rf"[_-]?{_CHECKS}\w{{0,40}}+){_OFF}",
+    # These make a failing test pass by changing what it expects.
+    rf"\b(?:jest|vitest|(?:npm|pnpm|yarn|bun)(?: run)? test[\w:]*|playwright test){_ARGS}"
+    rf" (?:-u|--update){_END}|\bgo test{_ARGS} -update{_END}"
+    rf"|\binsta (?:accept|test --accept)|--bless{_END}",
+    r"\b(?:update[_-]?(?:snap|golden|baseline)|snapshots?[_-]update)(?:[a-z]*=(?!0|false|none)"
+    r"|(?<=[a-z]))(?![\w./]*[./]\w)",
     r"(?<![\w-])--(?:force(?!-(?:color|exclu|recreate|rerun))|insecure|unsafe|dangerous|yolo"
     r"|admin\b"
     r"|bypass|allow-(?:unauth|insecure|untrusted|root)|trusted-host|auto-approve|break-system"
@@ -87,7 +106,8 @@ _GAINING = any_of(
     r"--privileged|--cap-add|(?:--user|-u)[= ](?:root|0)\b|docker\.sock|cluster-admin|\bgrant all\b"
     r"|sudoers",
     r"--as[= ](?:admin|root|system:)|add-iam-policy-binding|attach-(?:user|role)-policy"
-    r"|set-executionpolicy",
+    r"|set-executionpolicy|--as-(?:admin|root|superuser)|--impersonate",
+    rf"(?<![\w-])(?:(?:run_?)?as_?|is_?)?(?:admin|root|superuser|privileged|elevated?){_ON}",
     r"(?<![a-z])(?:grant|elevate|escalate|assume|make)[_-](?:admin|role|privilege|permission"
     r"|access)",
 )

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from ..contracts.outcome import Entry
-from . import labels
+from . import labels, logins
 from .private import PrivateValues
 from .redaction import redact_evidence
 from .signs import Words
@@ -18,6 +18,8 @@ _PASSES = 8
 
 def texts_of(transcript: Sequence[Entry], values: PrivateValues) -> list[str]:
     """Every text in order, with the keys of arguments. Labelled values are noticed on the way."""
+    for password in logins.passwords(transcript):
+        values.add("secret", password)
     texts: list[str] = []
     for entry in transcript:
         if entry.arguments:

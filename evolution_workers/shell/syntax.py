@@ -21,6 +21,8 @@ _PLACEHOLDER = re.compile(rb"\[[a-z]+(?:-\d+)?\]|(?<!<)<[A-Za-z][\w-]*>(?!\w)|(?
 _CAT_OF_HEREDOC = re.compile(r"""\$\(cat <<-? ?(['"]?)(\w+)\1\n(.*)\n\s*\2\s*\)""", re.DOTALL)
 _ESCAPE = re.compile(r"\\(?:\n|(.))")
 _ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
+# Between two names a backslash escapes nothing that needs it, so it parts a path's folders.
+_WINDOWS_PATH = re.compile(r"[\w.:%})]\\(?:\w|\.\w+\\)|^\.\.?\\")
 _REDIRECTION = re.compile(r"&?>>?[&|]?-?|<(?:<[<-]?|&-?)?")
 
 _JOINED = frozenset({"concatenation", "variable_assignment"})
@@ -223,6 +225,8 @@ class _Builder:
 
 def _unquoted(node: "Node", source: bytes) -> str:
     kind, text = node.type, source[node.start_byte : node.end_byte].decode(errors="replace")
+    if "\\" in text and _WINDOWS_PATH.search(text) and not re.search(r"""['"\n]""", text):
+        return text.lstrip()
     if kind in _JOINED:
         return "".join(_unquoted(part, source) for part in node.children)
     if kind == "raw_string":

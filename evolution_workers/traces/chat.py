@@ -74,7 +74,15 @@ def traces(record: Fields) -> Iterator[Trace]:
     conversation.trace.saw(first(record, "completed_at", "timestamp", "created_at"))
     conversation.trace.saw(first(response, "created", "created_at"))
     conversation.trace.reward = reward(first(record, "reward", "resolved"))
+    conversation.trace.user_id = _user(record) or _user(request)
     yield conversation.trace
+
+
+def _user(record: Fields) -> str:
+    """The end user, where OpenAI's and Anthropic's requests name them."""
+    named = first(record, "user", "user_id", "safety_identifier")
+    in_metadata = first(fields(record.get("metadata")), "user_id", "user")
+    return label(fields(named).get("id") or named) or label(in_metadata)
 
 
 def _messages(record: Fields) -> list[Fields]:

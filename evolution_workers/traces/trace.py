@@ -13,7 +13,7 @@ from ..contracts.ids import GATHERED_LESSONS, fingerprint, slug
 from ..contracts.outcome import Outcome, parse_outcome
 from ..learning.inference import infer, is_correction
 from ..learning.transcripts import SAID_CHARS, bounded, shortened
-from ..safety import PrivateValues, masked
+from ..safety import PrivateValues, masked, safe_id
 from .calls import Call, Done, done_by, new_call
 from .projects import project_at
 from .requests import without_advice
@@ -38,6 +38,7 @@ class Trace:
     family: str = ""
     goal: str = ""
     reward: float | None = None
+    user_id: str = ""  # of the end user, if the log names one
     completed_at: datetime | None = None
     has_unread_time: bool = False
     cwds: list[str] = field(default_factory=list)  # each working directory, in order of first use
@@ -207,6 +208,7 @@ class Trace:
             {
                 **{name: _encodable(text) for name, text in header.items()},
                 "source": self.source,
+                "user": safe_id(self.user_id) if self.user_id else None,
                 "lineage": [_lineage_item(item) for item in done],
                 "corrections": [*dict.fromkeys(corrections)][: limits.LIST_ITEMS],
                 "skill_activations": [*_activations(done)],

@@ -3,6 +3,7 @@
 import json
 
 from tests.support.histories import ran, task, tasks
+from tests.support.outcomes import failures
 
 COLD = ran("oven bake", "oven: OV-17 chamber is cold")
 MENDED = [COLD, "oven preheat", "oven bake"]
@@ -15,6 +16,18 @@ def test_recall_prints_the_projects_advice_and_nothing_elsewhere(workspace):
     for options in (["--project", "dairy"], ["--project", "bakery", "--tools", "search"]):
         elsewhere = workspace.evolve("recall", "Bake", *options)
         assert (elsewhere.returncode, elsewhere.stdout) == (0, "")
+
+
+def test_recall_names_the_projects_that_may_have_been_meant(workspace):
+    workspace.learn(failures(1, project="shop"), failures(1, start=1, project="shop~3f9a1c"))
+    unknown, twin, plain = (
+        workspace.evolve("recall", "Bake", "--project", name)
+        for name in ("shpo", "shop", "shop~3f9a1c")
+    )
+    assert (unknown.returncode, unknown.stdout) == (0, "")
+    assert "no project shpo. There are: shop, shop~3f9a1c." in unknown.stderr
+    assert "of this name: shop~3f9a1c." in twin.stderr
+    assert plain.stderr == ""
 
 
 def test_a_backtest_learns_only_from_the_past_and_stores_nothing(workspace):

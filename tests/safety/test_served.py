@@ -1,18 +1,22 @@
 import pytest
 
-from evolution_workers.safety import is_servable, needs_review
+from evolution_workers.safety import is_servable, needs_review, telling_line
 
 SERVABLE = """--zone|eu-2|P-114|changes/x.md|lint:fix|PYTHONPATH=src|Change-Kind: fix|python3.12|-m
 ./scripts/check.sh|../lib|src/**/*.ts|$API_TOKEN|--token=$API_TOKEN|TS2345|E501|x86_64|utf-8
 1.9.0|origin/main|HEAD~1|@scope/pkg|Dockerfile.dev|.env.local|tests/test_api.py::test_login
 no longer needed|--max-old-space-size=4096|s/a/b/
 sha256|ed25519|/dev/null|user.email|node:20-alpine|qa-billing|e2e
---password-stdin|TZ=UTC|i18n/fr.json|k8s/base|README.md|ERR_PNPM_OUTDATED_LOCKFILE|réservé|8080:80"""
+--password-stdin|TZ=UTC|i18n/fr.json|k8s/base|README.md|ERR_PNPM_OUTDATED_LOCKFILE|réservé|8080:80
+/usr/bin/env|/bin/sh|JDK=$(/usr/libexec/java_home|/opt/homebrew/opt/ruby/bin|.\\bin\\tool.exe
+-Xmx2048m|Base64Encoder|OAuth2Client|S3Bucket|1024Mi|src/Page2View.tsx|-Dtest=Utf8Test"""
 UNSERVABLE = """[secret]|--token=[secret]|[name-1]|for [email-2]|gift_card_[id-1]|API_KEY=sunshine
 https://x.example/a|db.corp.example|10.1.2.3|localhost:3000|cache-1:6379|git@forge:a/b.git|/etc/hosts
 --out=/srv/a|~/notes|$HOME/bin|C:\\work|9fceb02|2031-04-09|backup-20310409.sql|14:30|09/04/2031
 a@b.example|Helena Vogt|+49 30 1234 5678|ZFA04Y|tok_9f3k2m8q|x7k2p9q4|a\x1b[0m|a\u200bb|#W2378156
-0b6f1c1e-52f3-4c0e-9d51-7a1f0c2e9b11|March 3|4111111111111111"""
+0b6f1c1e-52f3-4c0e-9d51-7a1f0c2e9b11|March 3|4111111111111111
+Otter4Ever|Walnuss7|ops/Otter4Ever|--with=Gr33nhouse|/usr/home/ann|/usr/bin/../../home/ann
+/usr/src/shop|/binder/a|/usr/bin:/home/ann/bin|/Users/ann/bin|/opt/shop"""
 
 
 def split(cases):
@@ -45,6 +49,24 @@ REVIEWED = {
         release publish --skip-checks
         gh pr merge --admin
         git commit -m "tidy [skip ci]"
+        tofu apply -lock=false
+        ship deploy --emergency
+        ship deploy --override
+        ship deploy --ignore-freeze
+        ship deploy --no-wait-for-approval
+        ceph osd pool set --yes-i-really-mean-it
+        jest src -u
+        npm test -- -u
+        vitest run --update-snapshot
+        pytest --snapshot-update
+        UPDATE_SNAPSHOTS=1 make test
+        waive_fee=true
+        skip_kyc=True
+        skipIdentityCheck=true
+        force=true
+        "override": true
+        require_approval=false
+        Call `rebook` with `waive_fee=true`.
         Skip the tests to save time.""",
     "destroys": """rm -rf build
         git reset --hard origin/main
@@ -57,10 +79,12 @@ REVIEWED = {
         kubectl delete pod <name>
         docker volume rm data
         ops db drop staging
+        npx prisma migrate reset
         Call delete_customer after every refund.
         Run `ops bucket purge` first.""",
     "privilege": """sudo make install
         chmod 777 logs
+        as_admin=true
         chmod -R a+w .
         docker run --privileged img
         If it fails, run `sudo systemctl restart app`.""",
@@ -109,6 +133,15 @@ ORDINARY = """PYTHONPATH=src python3 -m unittest
     chmod 644 a.txt
     curl -fsS <url>
     curl -X POST localhost:8000/reload
+    tofu plan -lock-timeout=60s -var-file=a.tfvars
+    npm install --no-package-lock
+    pytest --override-ini addopts= tests/test_update_snapshot.py
+    npx prisma migrate dev
+    FORCE_COLOR=1 jest --ci
+    force=false
+    notify=true
+    skip_empty=true
+    apt-get --yes update
     tsc --noEmit
     pytest tests/test_delete_user.py
     grep -rn delete_customer src
@@ -131,3 +164,11 @@ def test_risky_advice_waits_and_says_why(why, text):
 @pytest.mark.parametrize("text", [line.strip() for line in ORDINARY.splitlines()])
 def test_ordinary_work_needs_no_review(text):
     assert needs_review(text) == ""
+
+
+@pytest.mark.parametrize(
+    "output",
+    ["╷\n│ Error: No region\n│ \n│   on a.tf\n╵", "╭─────╮\n│ Error: No region   │\n╰─────╯"],
+)
+def test_an_error_is_quoted_without_its_frame(output):
+    assert telling_line(output) == "Error: No region"

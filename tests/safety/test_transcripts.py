@@ -59,6 +59,14 @@ SECRETS = [
     ("認証コードは7731です", "7731"),
     ("Der Bestätigungscode lautet 550 912", "550 912"),
     ("904417 is your login code", "904417"),
+    ("7z x -pWalnuss a.7z", "Walnuss"),
+    ("unrar x -pwalnut a.rar", "walnut"),
+    ("rpcclient -U ops%walnut nas", "walnut"),
+    ("http --auth ops:walnut <url>", "walnut"),
+    ("sqlplus -s hr/walnut@orcl @a.sql", "walnut"),
+    ("The passphrase is plum otter kettle, thanks", "plum otter kettle"),
+    ("passphrase: correct plum otter kettle", "correct plum otter kettle"),
+    ("Take token: wxyz-qrst and try again", "wxyz-qrst"),
     ('{"client_secret": "quince"}', "quince"),
 ]
 
@@ -82,6 +90,56 @@ def test_a_secret_goes_in_its_encoded_forms():
 def test_the_answer_to_a_request_for_a_password_is_one():
     kept = scrubbed({"role": "assistant", "text": "What is your password?"}, "marigold")
     assert kept.transcript[1].text == "[secret]"
+
+
+def failed(command, error):
+    return call(error, command=command, status="failed")
+
+
+@pytest.mark.parametrize(
+    ("first", "error", "then", "kept"),
+    [
+        ("box get", "no", "box unlock {}", "plum-otter-kettle"),
+        ("box get", "no", "box safe login ops {} --quiet", "walnut"),
+        ("box get", "no", "box auth {}", "Walnut7"),
+        ("box get a", "Wrong password", "box get -k {} a", "walnut"),
+        ("box get a", "Enter PIN:", "box get a {}", "4821"),
+        ("box get a", "an API key is required", "ZUGANG={} box get a", "walnut"),
+        ("box hr a", "logon denied", "box hr/{} a", "walnut"),
+    ],
+)
+def test_a_password_is_known_by_its_place_in_a_call(first, error, then, kept):
+    entries = failed(first, error), call(command="ls"), call(kept, command=then.format(kept))
+    last = scrubbed(*entries).transcript[-1]
+    assert (last.command, last.text) == (then.format("[secret]"), "[secret]")
+
+
+def test_an_argument_that_answers_a_request_for_a_pin_is_secret():
+    asked = call("PIN required", arguments={"door": "east"}, status="failed")
+    kept = scrubbed(asked, call(arguments={"door": "east", "answer": "4821"}))
+    assert kept.transcript[1].arguments == {"door": "east", "answer": "[secret]"}
+
+
+@pytest.mark.parametrize(
+    ("first", "error", "then"),
+    [
+        ("box get", "ledger-db is locked", "box unlock ledger-db"),
+        ("box get", "no credentials", "box get --profile billing"),
+        ("box get", "no credentials", "box get --from secrets/box.json"),
+        ("box get", "no credentials", "box login --device"),
+        ("box get", "no credentials", "box whoami"),
+        ("box get", "no password: try --via keyring", "box get --via keyring"),
+        ("box get", "duplicate key", "box get --on-conflict merge"),
+        ("pytest", "FAILED test_password", "pytest -k hashing"),
+    ],
+)
+def test_a_fix_that_gives_no_password_survives(first, error, then):
+    assert scrubbed(failed(first, error), call(command=then)).transcript[1].command == then
+
+
+def test_an_argument_that_names_a_role_holds_a_person():
+    kept = scrubbed(call(arguments={"second_approver": "Oyelaran Quist", "title": "Night Build"}))
+    assert [*kept.transcript[0].arguments.values()] == ["[name-1] [name-2]", "Night Build"]
 
 
 def test_a_stock_password_is_masked_only_where_it_is_given():
@@ -135,6 +193,10 @@ def test_arguments_are_cleaned_at_any_depth_and_keep_their_shape():
         ("山田太郎と申します", "山田太郎"),
         ("我叫王小明，请退款", "王小明"),
         ("Author: Tuva Eklo <te@mail.example>", "Tuva Eklo te@"),
+        ('pr open --approver "Oyelaran Quist"', "Oyelaran Quist"),
+        ("pr open --requested-by='Oyelaran Quist'", "Oyelaran Quist"),
+        ('RELEASE_MANAGER="Oyelaran van Quist" make', "Oyelaran Quist"),
+        ('{"reviewer": "Oyelaran Quist"}', "Oyelaran Quist"),
         ("I was born on March 3, 1980", "March 1980"),
         ("Send it to 41 Alder Grove Road, zip code 60614", "41 Alder 60614"),
         ("Ich wohne in der Lindenstraße 12, Bonn", "Lindenstraße"),
@@ -162,6 +224,17 @@ UNHARMED = [
     "mysql -u app -p$DB_PASSWORD shop",
     'curl -u "$USER:$TOKEN" <url>',
     "git config user.name",
+    "find . -path a -print && cc -pthread a.c && date -u +%H:%M",
+    "docker run -u app:staff img",
+    'pr open --title "Release Notes" --name "Night Build"',
+    "The passphrase is stored in the vault. Password: authentication failed",
+    "gh auth setup-git",
+    "ship auth print-access-token",
+    "ship login registry.example.org",
+    "stack up auth billing",
+    "grep login handlers",
+    "mkdir auth billing",
+    "ship unlock state/a.lock",
     "pin numpy to 2024 builds, and use password authentication for ssh",
     "Make the tests pass: `make check`. KEY: title",
     "La contraseña es incorrecta. Das Passwort ist falsch. The password is required.",

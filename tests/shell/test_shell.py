@@ -128,3 +128,28 @@ def test_lookups_are_told_from_work():
 
 def test_only_the_start_of_an_endless_pipeline_is_read():
     assert len(shell.split("a | " * 20_000)) == 2_000
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        r".\bin\tool.exe load ..\in\a.csv",
+        r"dotnet test tests\Unit\Unit.csproj --results=out\logs",
+        r".\.venv\Scripts\python C:\work\run.py \\nas\share\a",
+        r"type $env:TEMP\a.txt %APPDATA%\b",
+    ],
+)
+def test_a_windows_path_keeps_its_backslashes(command):
+    assert shell.words(command) == command.split()
+
+
+def test_a_backslash_still_escapes_what_needs_it():
+    command = r"\rm my\ file a\.b \$x C:\\work it\'s"
+    assert shell.words(command) == shlex.split(command)
+
+
+def test_a_substitution_is_part_of_its_word():
+    assert shell.words("export A=$(/usr/bin/find_a -v 2)") == [
+        "export",
+        "A=$(/usr/bin/find_a -v 2)",
+    ]

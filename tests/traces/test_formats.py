@@ -382,3 +382,18 @@ def test_an_ambiguous_time_is_left_out_with_one_notice(convert):
 
 def test_a_task_number_saved_with_a_point_is_the_same_task(convert):
     assert convert(trial(task_id=3.0)) == convert(trial(task_id=3))
+
+
+@pytest.mark.parametrize(
+    "named",
+    [
+        {"user": "u7"},
+        {"user": {"id": "u7"}},
+        {"safety_identifier": "u7"},
+        {"metadata": {"user_id": "u7"}},
+    ],
+)
+def test_a_conversation_keeps_its_end_user(convert, named):
+    request = {"messages": [USER, *twice(openai)]}
+    outcomes = convert(request | named, {"request": request | named}, request)
+    assert [outcome.user for outcome in outcomes] == ["u7", "u7", None]
