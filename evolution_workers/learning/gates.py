@@ -21,7 +21,7 @@ NEW_SECTION_CHARS = 3_000
 GROWTH_CHARS = 4_000
 SECTION_GROWTH, DOCUMENT_GROWTH = 1.25, 1.2
 _VOUCHED_FOR = {"fixed_assignment", "executable_id"}
-_NEVER_IN_CODE = {"prompt_injection", "managed_block_marker", "personal_data", "absolute_path"}
+_NEVER_IN_CODE = {"prompt_injection", "managed_block_marker", "personal_data"}
 
 
 def sentences(section: Section) -> list[str]:

@@ -193,6 +193,12 @@ def _command_names(run: tuple[str, ...], given: frozenset[str]) -> tuple[str, ..
     name, shorter, rest = [run[0]], [], run[1:]
     while len(rest) > 2 and _OPTION.fullmatch(rest[0]) and _SUBCOMMAND.fullmatch(rest[2]):
         rest = rest[2:]  # `pnpm --filter api test`
+    if (
+        rest[1:]
+        and _OPTION.fullmatch(rest[0])
+        and shell.is_check([run[0], rest[1]]) > shell.is_check(run[:1])
+    ):
+        rest = rest[1:]  # `mvn -q test`
     for word in rest[: 1 if run[0] == "git" else 2]:
         is_path = bool(_SCRIPT.fullmatch(word))
         if not (is_path or _SUBCOMMAND.fullmatch(word)) or slots.servable([word]) != [word]:

@@ -25,6 +25,10 @@ WITH_COLD = f'it fails with "{COLD}".'
             f"Run `OVEN_MODE=fan oven bake`, or {WITH_COLD}",
         ),
         (
+            [ran("mvn -q test", "old JDK"), "export JDK=$(/usr/bin/jdk -v)", "mvn -q test"],
+            'Run `JDK="$(/usr/bin/jdk -v)" mvn -q test`, or it fails with "old JDK".',
+        ),
+        (
             [ran("oven bake --eco", COLD), "oven bake"],
             f"Run `oven bake`, without `--eco`, or {WITH_COLD}",
         ),
