@@ -6,7 +6,7 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from benchmarks.measure import Table, median_ms
+from benchmarks.measure import Table, median_cpu_ms
 from benchmarks.workload import VERBS, word
 from evolution_workers import Client
 from evolution_workers.contracts.notes import Details
@@ -77,13 +77,13 @@ class Lessons:
                 self.all[0].support += 1
                 with context.ledger.write() as db:
                     tables.lessons.save(db, self.all[0], only=["support"])
-                return median_ms(recall, [task])
+                return median_cpu_ms(recall, [task])
 
-            first = median_ms(recall, tasks[:1])
+            first = median_cpu_ms(recall, tasks[:1])
             assert recall(tasks[0]).lessons
             return {
                 "first recall": first,
-                "recall": median_ms(recall, tasks),
+                "recall": median_cpu_ms(recall, tasks),
                 "recall after a change": statistics.median(map(after_a_change, tasks[:30])),
             }
 
@@ -92,7 +92,7 @@ def add_rows(table, fresh, seed):
     for reflector in ("miner", "model"):
         for name, projects in PLACES.items():
             both = (Lessons(fresh(), n, reflector, projects, seed) for n in (SMALL, LARGE))
-            table.add_all(f"{reflector}, {name}", "ms", *(x.timings() for x in both))
+            table.add_all(f"{reflector}, {name}", "CPU-ms", *(x.timings() for x in both))
 
 
 def main():

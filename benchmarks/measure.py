@@ -35,16 +35,21 @@ def evolve(workspace, *words):
     return cost_of(workspace.command(*words), workspace.environment)
 
 
-def median_ms(action, arguments):
+def median_ms(action, arguments, clock=time.perf_counter):
     """A result that reports an error would be a quick way to do nothing, so it stops the run."""
     times = []
     for argument in arguments:
-        started = time.perf_counter()
+        started = clock()
         result = action(argument)
-        times.append(time.perf_counter() - started)
+        times.append(clock() - started)
         if getattr(result, "error", None):
             raise SystemExit(result.error)
     return statistics.median(times) * 1000
+
+
+def median_cpu_ms(action, arguments):
+    """Of this process alone, so that other work on the machine matters less."""
+    return median_ms(action, arguments, time.process_time)
 
 
 class Table:

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.coding import Coding
-from benchmarks.measure import Table, evolve, median_ms
+from benchmarks.measure import Table, evolve, median_cpu_ms
 from benchmarks.workload import Workload
 from evolution_workers import Client
 from evolution_workers.fleet import stream
@@ -26,7 +26,7 @@ def run(folder, megabytes, seed):
 def publish(folder, redis, make, size):
     outcomes = [make(size) for _ in range(200)]
     with Client(folder, redis_url=redis.url, evidence="transcript") as client:
-        took = median_ms(client.publish, outcomes)
+        took = median_cpu_ms(client.publish, outcomes)
     stream.connect(redis.url, 10).flushall()
     return took
 
@@ -39,7 +39,7 @@ def add_rows(table, fresh, redis, megabytes, seed):
     makers = {"code": Coding(10, seed).outcome, "personal data": Workload(20, seed).conversation}
     for name, make in makers.items():
         times = (publish(fresh(), redis, make, size) for size in (2_000, 30_000))
-        table.add(f"publish 2 and 30 KB of {name}", "ms", *times)
+        table.add(f"publish 2 and 30 KB of {name}", "CPU-ms", *times)
 
 
 def main():

@@ -29,7 +29,7 @@ _LATEST = (
 
 
 def _goals(db: Connection, query: sa.Executable, **parameters: object) -> dict[str, str]:
-    rows = db.execute(query, parameters)
+    rows = ((key, text.partition(',"lineage":')[0]) for key, text in db.execute(query, parameters))
     return {key: from_json(text, allow_partial=True).get("goal", "") for key, text in rows}
 
 
