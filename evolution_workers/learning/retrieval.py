@@ -23,6 +23,8 @@ class Index(Generic[Item]):
         # Dicts rather than sets: their order makes a search repeatable.
         self._holders: defaultdict[str, dict[str, None]] = defaultdict(dict)
         self._top: list[Item] | None = None
+        self._worth: dict[str, float] = {}
+        self._changed: dict[str, None] = {}  # since their worth was last taken
 
     def put(self, key: str, item: Item, terms: Terms) -> None:
         self._top = None
@@ -32,10 +34,13 @@ class Index(Generic[Item]):
             for term in terms:
                 self._holders[term][key] = None
         self.items[key] = item
+        self._changed[key] = None
 
     def discard(self, key: str) -> None:
         self._top = None
         self.items.pop(key, None)
+        self._worth.pop(key, None)
+        self._changed.pop(key, None)
         for term in self._terms.pop(key, ()):
             del self._holders[term][key]
             if not self._holders[term]:
@@ -60,11 +65,14 @@ class Index(Generic[Item]):
     def top(self, limit: int, worth: Callable[[Item], float]) -> list[Item]:
         """The most valuable, whatever the query. The answer is kept until an item changes."""
         if self._top is None:
-            self._top = heapq.nlargest(limit, self.items.values(), key=worth)
+            self._worth |= {key: worth(self.items[key]) for key in self._changed}
+            self._changed.clear()
+            keys = heapq.nlargest(limit, self._worth, key=self._worth.__getitem__)
+            self._top = [self.items[key] for key in keys]
         return self._top
 
     def best(self, query: Terms, limit: int) -> list[Item]:
         """Like `search`, filled up with the newest items where too few share a term."""
-        found = self.search(query, limit)
-        newest = islice(reversed(self.items.values()), 2 * limit)
-        return [*found, *(item for item in newest if item not in found)][:limit]
+        newest = islice(reversed(self.items.values()), limit)
+        found = {id(item): item for item in (*self.search(query, limit), *newest)}
+        return [*found.values()][:limit]

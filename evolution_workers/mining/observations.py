@@ -19,7 +19,7 @@ from .verdicts import verdict, verdicts
 
 MOST_OBSERVATIONS = 100
 
-_RELATED = Eligibility(reason="workflow_related", confidence=1)
+_RELATED = Observation(eligibility=Eligibility(reason="workflow_related", confidence=1))
 _SUMMARIES = {
     "error": '{call} fails with the error "{said}".',
     "verdict": 'Work with {name} meets {link} "{said}".',
@@ -56,18 +56,17 @@ def _observation(seen: Sighting, at: int, skill: str) -> Observation:
         call=code(name), name=name, said=seen.said, link="".join(seen.links)
     )
     is_failure = seen.kind in ("error", "verdict")
-    return Observation.model_construct(
-        eligibility=_RELATED,
+    fields = {
         # A project's commands and conventions hold whichever Skill is in use.
-        skill_name=skill if deed.kind == "tool" and is_failure else "",
-        workflow_key=seen.keys[at][0],
-        pattern_key=seen.keys[at][1],
-        pattern_summary=summary,
-        applies_when=[f"About to call {code(name)}"] if is_failure else [],
-        does_not_apply_when=[],  # left out, pydantic would inspect its factory on every call
-        tools=deed.words if seen.kind == "verdict" else [name] * (deed.kind != "file"),
-        seen=seen,
-    )
+        "skill_name": skill if deed.kind == "tool" and is_failure else "",
+        "workflow_key": seen.keys[at][0],
+        "pattern_key": seen.keys[at][1],
+        "pattern_summary": summary,
+        "applies_when": [f"About to call {code(name)}"] if is_failure else [],
+        "tools": deed.words if seen.kind == "verdict" else [name] * (deed.kind != "file"),
+        "seen": seen,
+    }
+    return _RELATED.model_copy(update=fields)
 
 
 def write(observations: Sequence[Observation]) -> Note | None:
