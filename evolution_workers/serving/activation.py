@@ -94,7 +94,8 @@ def activate(
         role=role,
         activation_id=f"ac-{ids.fingerprint(activation.task, name)}",
         lessons=given,
-        advice=advice(given),
+        # What its pitfalls say need not be said again.
+        advice=advice([x for x in given if not (x.kind and x.recommendation in skill.document)]),
     )
 
 
