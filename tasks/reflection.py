@@ -1,7 +1,7 @@
-"""The reflection queue. A message holds one episode for a model, or many for the miner."""
+"""The reflection queue. A message holds many episodes, for the miner or for one model call."""
 
 from evolution_workers.steps.reflect import reflect
 
 from .running import as_task
 
-reflect_task = as_task(reflect, in_one_transaction=True)
+reflect_task = as_task(reflect, together=lambda _: True)

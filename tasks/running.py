@@ -7,6 +7,7 @@ from contextlib import suppress
 from celery import Task, shared_task
 
 from evolution_workers.contracts.errors import Conflict, EvolveError, LedgerUnavailable
+from evolution_workers.contracts.work import Job
 from evolution_workers.jobs.leases import Lease, LeaseLost, claimed
 from evolution_workers.jobs.metering import Deferred, Paused
 from evolution_workers.jobs.retrying import retried
@@ -23,15 +24,19 @@ class StepFailed(EvolveError):
     """What Flower shows. It names jobs and kinds of error, since a message may quote a task."""
 
 
-def as_task(step: Step, in_one_transaction: bool = False) -> Task:
-    """The task `evolve.STEP`. Its one argument is a list of job ids."""
+def as_task(step: Step, together: Callable[[Job], bool] = lambda _: False) -> Task:
+    """The task `evolve.STEP`. Its one argument is a list of job ids.
+
+    The step gets them one by one, or all at once where the first is to be done `together`.
+    """
 
     @shared_task(name=f"evolve.{step.__name__}", bind=True, throws=(StepFailed,))
     def run(task: Task, job_ids: list[int]) -> None:
         context, failures = task.app.context, []
         try:
             with claimed(context, job_ids) as held:
-                for group in [held] if in_one_transaction and held else [[job] for job in held]:
+                is_group = held and together(held[0])
+                for group in [held] if is_group else [[job] for job in held]:
                     with suppress(LeaseLost):
                         if cause := _attempt(Lease(context, group), step):
                             failures.append(f"job {group[0].id}: {cause}")

@@ -60,6 +60,7 @@ class Details(BaseModel):
     activity: str = ""
     advises: list[str] = []  # names of calls, and whole commands after `WHOLE`
     avoids: list[str] = []
+    same_as: list[str] = []  # of a model's Lesson: the miner's clusters on the same trouble
     saves: float = 1  # calls, in each task that it applies to
     position: float = 0
     times: list[float] = []  # of its latest evidence, newest first

@@ -1,7 +1,7 @@
 """What a reflector answers. Names and nesting are PhyAgentOS's, less what code can supply."""
 
 from collections.abc import Collection
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
@@ -37,6 +37,9 @@ Prose = Annotated[str, _roomy("maxLength", 1000)]
 Few = Annotated[list[Sentence], Field(max_length=6), _first(6)]
 Some = Annotated[list[Sentence], Field(min_length=1, max_length=6), _first(6)]
 Keys = Annotated[list[Key], Field(max_length=8), _first(8)]
+MOST_ITEMS = 32  # in one list of a reply
+Item = TypeVar("Item")
+Items = Annotated[list[Item], Field(max_length=MOST_ITEMS), _first(MOST_ITEMS)]
 Confidence = Annotated[float, Field(ge=0, le=1)]
 Reason = Literal[
     "workflow_related",
@@ -77,7 +80,11 @@ class Observation(Lenient):
     pattern_summary: Summary = ""
     applies_when: Few = Field(default_factory=list)
     does_not_apply_when: Few = Field(default_factory=list)
+    rule: Prose = ""  # the operator's words that were broken
     recovery_principle: Prose = ""
+    quote: SkipJsonSchema[str] = ""  # the episode's words that show it
+    outsider: SkipJsonSchema[bool] = False  # only an end user says that anything was wrong
+    same_as: SkipJsonSchema[list[str]] = Field(default_factory=list)  # the miner's clusters
     tools: SkipJsonSchema[list[str]] = Field(default_factory=list)
     recovery: SkipJsonSchema[Recovery | None] = None
     seen: SkipJsonSchema[Sighting | None] = None  # the miner's
@@ -94,16 +101,33 @@ class WorkflowProposal(Lenient):
     applicability_boundaries: Few = Field(default_factory=list)
 
 
-class Assessment(Lenient):
-    rationale: Remark = ""
-    failure_observations: Annotated[list[Observation], Field(max_length=4), _first(4)] = Field(
-        default_factory=list
-    )
-    reusable: bool = False
-    skill_candidate: WorkflowProposal | None = None
-    contradicted_lesson_ids: Keys = Field(default_factory=list)
+class Citation(Lenient):
+    label: Key = ""
+    quote: Remark = ""
+
+
+class Cited(Lenient):
+    evidence: Annotated[list[Citation], _first(None)] = Field(default_factory=list)
+
+
+class CitedObservation(Cited, Observation):
+    pass
+
+
+class CitedWorkflow(Cited, WorkflowProposal):
     conflicts: Few = Field(default_factory=list)
-    confidence: Confidence
+
+
+class Contradiction(Cited):
+    lesson_id: Key
+
+
+class Assessment(Lenient):
+    """Of a group of episodes."""
+
+    failure_observations: Items[CitedObservation] = Field(default_factory=list)
+    skill_candidates: Items[CitedWorkflow] = Field(default_factory=list)
+    contradictions: Items[Contradiction] = Field(default_factory=list)
 
 
 class LessonProposal(Lenient):
@@ -126,6 +150,26 @@ class Validation(Lenient):
     contains_specific_answer: bool
     reusable: bool
     confidence: Confidence
+
+
+class Labelled(Lenient):
+    label: Key
+
+
+class LabelledLesson(LessonProposal, Labelled):
+    pass
+
+
+class LabelledValidation(Validation, Labelled):
+    pass
+
+
+class Synthesis(Lenient):
+    lessons: Items[LabelledLesson] = Field(default_factory=list)
+
+
+class Validations(Lenient):
+    validations: Items[LabelledValidation] = Field(default_factory=list)
 
 
 def reply_schema(reply: type[BaseModel], without: Collection[str] = ()) -> dict[str, Any]:

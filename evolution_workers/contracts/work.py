@@ -7,6 +7,9 @@ from typing import Literal, get_args
 # The flag of a ledger that was made before transcripts, and keeps none until its owner chooses.
 UPGRADED_FROM_NAMES = "upgraded-from-names"
 
+# The priority of a job that is the miner's, and so is free, even where there is a model.
+MINING = -1
+
 Queue = Literal["reflection", "synthesis", "promotion"]
 QUEUES: tuple[Queue, ...] = ("reflection", "synthesis", "promotion")
 
@@ -46,6 +49,7 @@ class Job:
     strikes: int = 0  # claims that never reported back
     failures: int = 0
     delays: int = 0
+    company: int = 0  # the most jobs in its model call, once a group has gone wrong
     again: bool = False  # asked for once more while it ran
     error: str = ""
     draft: str = ""  # a paid reply, kept so that a retry does not buy it twice
@@ -65,7 +69,7 @@ class Kind:
     topic: str
     targets: list[str] = field(default_factory=list)
     asked: int = 0
-    barren: int = 0  # reflections in a row that gave no evidence
+    barren: int = 0  # episodes in a row that were read and gave no evidence
     meets_lessons: bool = False
     waiting: int = 0
     due: bool = False

@@ -8,9 +8,9 @@ from ..contracts.outcome import Outcome
 from ..contracts.records import Checkout, Episode
 from ..contracts.settings import Settings
 from ..contracts.tenants import owner_of, tenant_of
-from ..contracts.work import Job
+from ..contracts.work import MINING, Job
 from ..learning.policy import Ruling, measured_success, rule
-from ..learning.repeats import topic_and_kind
+from ..learning.repeats import topic_and_kind, urgency
 from ..ledger import budget, jobs, journal, transcripts
 from ..runtime import plugins
 from ..traces.keeping import as_kept
@@ -111,7 +111,10 @@ def with_feedback(
 
 
 def reflection_job(episode: Episode, outcome: Outcome, ruling: Ruling, run: str) -> Job:
-    job = jobs.new(episode.tenant, "reflect", episode.id, run)
+    to_mine = outcome.transcript or any(item.errored for item in outcome.lineage)
+    job = jobs.new(
+        episode.tenant, "reflect", episode.id, run, MINING if to_mine else urgency(ruling)
+    )
     job.topic, job.kind = topic_and_kind(episode.tenant, outcome, ruling)
     job.family, job.completed_at = episode.family, episode.completed_at
     return job

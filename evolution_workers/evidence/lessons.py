@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from ..contracts import ids
 from ..contracts.records import Cluster, Lesson
 from ..contracts.settings import Settings
-from ..learning.repeats import BARREN_REFLECTIONS, topic_of
+from ..learning.repeats import BARREN_READINGS, topic_of
 from ..learning.thresholds import start_round
 from ..ledger import journal
 from ..ledger.tables import clusters, kinds, lessons
@@ -117,7 +117,7 @@ def activate(db: Connection, lesson: Lesson, actor: str = "") -> None:
     if lesson.skill:
         # Successes that had nothing to teach may now have something to contradict.
         barren = (kinds.c.topic == topic_of(lesson.tenant, lesson.skill), kinds.c.barren > 0)
-        db.execute(kinds.table.update().where(*barren).values(barren=BARREN_REFLECTIONS - 1))
+        db.execute(kinds.table.update().where(*barren).values(barren=BARREN_READINGS - 1))
     if lesson.supersedes:
         for older in active(db, lesson.tenant, [lesson.skill], [lesson.workflow_key]):
             if older.id in lesson.supersedes:

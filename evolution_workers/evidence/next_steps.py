@@ -11,6 +11,7 @@ from ..contracts import ids
 from ..contracts.records import Candidate, Cluster, Lesson, Revision, Skill
 from ..contracts.settings import Settings
 from ..contracts.tenants import SHARED
+from ..contracts.work import MINING
 from ..learning.thresholds import is_ripe
 from ..ledger import jobs, tables
 
@@ -20,8 +21,11 @@ def after_votes(
 ) -> None:
     """A ripe cluster is written up as a Lesson, and a ripe candidate as a revision."""
     if is_ripe(target, settings):
-        is_cluster = isinstance(target, Cluster)
-        jobs.enqueue(db, target.tenant, "synthesize" if is_cluster else "promote", target.id, run)
+        if isinstance(target, Cluster):
+            priority = MINING if target.reflector == "miner" else 0
+            jobs.enqueue(db, target.tenant, "synthesize", target.id, run, priority)
+        else:
+            jobs.enqueue(db, target.tenant, "promote", target.id, run)
 
 
 def after_evidence_lost(db: Connection, candidate: Candidate) -> None:

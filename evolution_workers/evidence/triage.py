@@ -1,28 +1,26 @@
-"""Which episodes are worth a model call now, which wait for one, and which are only counted."""
+"""Which episodes are worth a model's reading now, which wait for one, and which are only counted."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from ..contracts.records import Candidate, Cluster, Lesson
 from ..contracts.settings import Settings
-from ..contracts.work import Job, Kind
+from ..contracts.work import MINING, Job, Kind
 from ..learning import repeats
 from ..ledger import budget, jobs, journal, tables, votes
 from ..ledger.tables import episodes, kinds
 from ..runtime.context import Context
 from .voting import VoteBatch
 
-# Priorities: finish what is begun, then begin with what repeats most, and sample last.
-FOLLOW_UP, SCOUTS, SAMPLE = 0, range(1, 1_000), 1_000
-_SORTED_AT_ONCE, _PLANNED_AT_ONCE, _COUNTED_AT_ONCE, _WOKEN_AT_ONCE = 2_000, 200, 500, 4
-
-_AMPLE_CALLS = 1_000
+_SORTED_AT_ONCE, _PLANNED_AT_ONCE, _COUNTED_AT_ONCE = 2_000, 200, 500
 
 _job = tables.jobs.c
-_NEW = tables.jobs.select(_job.state == "new", _job.queue == "reflection").limit(_SORTED_AT_ONCE)
+_NEW = tables.jobs.select(_job.state == "new", _job.queue == "reflection", _job.priority > MINING)
+_NEW = _NEW.limit(_SORTED_AT_ONCE)
 _WAIT = (
     tables.jobs.table.update()
     .where(_job.id.in_(sa.bindparam("ids", expanding=True)))
@@ -31,37 +29,31 @@ _WAIT = (
 _DUE = kinds.select(kinds.c.due == sa.true()).order_by(kinds.c.waiting.desc())
 _DUE = _DUE.limit(_PLANNED_AT_ONCE)
 _ANY_DUE = sa.select(sa.exists().where(kinds.c.due == sa.true()))
-_UNDER_WAY = tables.jobs.select(
-    _job.topic.in_(sa.bindparam("topics", expanding=True)), _job.state.in_(jobs.UNDER_WAY)
+_OF_KIND = tables.jobs.select(
+    _job.topic == sa.bindparam("topic"), _job.kind == sa.bindparam("kind")
 )
-_WAITING = tables.jobs.select(
-    _job.topic == sa.bindparam("topic"), _job.state == "waiting", _job.kind == sa.bindparam("kind")
-).limit(sa.bindparam("limit"))
+_UNDER_WAY = _OF_KIND.where(_job.state.in_(jobs.UNDER_WAY), _job.priority > MINING)
+_WAITING = _OF_KIND.where(_job.state == "waiting").limit(sa.bindparam("limit"))
 _COUNTED = (
     episodes.table.update()
     .where(episodes.c.id.in_(sa.bindparam("ids", expanding=True)))
     .values(status="counted", reflector="model", note="")
 )
-_others = kinds.table.alias()
-_WAKE = (
-    kinds.table.update()
-    .where(
-        kinds.c.id.in_(
-            sa.select(_others.c.id)
-            .where(_others.c.topic == sa.bindparam("of"), _others.c.waiting > 0)
-            .where(_others.c.asked == 0)
-            .order_by(_others.c.waiting.desc())
-            .limit(_WOKEN_AT_ONCE)
-        )
-        | ((kinds.c.id == sa.bindparam("own")) & (kinds.c.waiting > 0))
-    )
-    .values(due=True)
-)
 _STRANDED = sa.and_(
     kinds.c.due == sa.false(),
     kinds.c.waiting > 0,
-    ~sa.exists().where(_job.topic == kinds.c.topic, _job.state.in_(jobs.UNDER_WAY)),
+    ~sa.exists().where(
+        _job.topic == kinds.c.topic, _job.state.in_(jobs.UNDER_WAY), _job.kind == kinds.c.id
+    ),
 )
+
+
+class Read(NamedTuple):
+    """An episode's job, and the ids of what it then voted for."""
+
+    job: Job
+    targets: Sequence[str]
+    meets_lessons: bool = False
 
 
 def wake_stranded(context: Context) -> None:
@@ -78,23 +70,39 @@ def is_due(db: Connection) -> bool:
     return bool(db.scalar(_ANY_DUE))
 
 
-def calls_to_finish(job: Job, settings: Settings) -> int:
-    """The calls that this job commits a run to, if it begins something: a whole Lesson's."""
-    begins = job.step == "reflect" and job.priority != FOLLOW_UP
-    return settings.min_lesson_episodes + 2 if begins else 0
+def groups_at_once(db: Connection, topics: Collection[str]) -> dict[str, int]:
+    known = {topic.id: topic for topic in kinds.many(db, topics)}
+    return {topic: repeats.groups_at_once(known.get(topic)) for topic in topics}
 
 
-def note_reflection(db: Connection, job: Job, targets: list[str], meets_lessons: bool) -> None:
-    found = {kind.id: kind for kind in kinds.many(db, [job.kind, job.topic])}
-    for kind in found.values():
-        kind.asked += 1
-    if kind_of_job := found.get(job.kind):
-        kind_of_job.barren = 0 if targets else kind_of_job.barren + 1
-        if targets or repeats.is_barren(kind_of_job):
-            kind_of_job.targets = targets
-        kind_of_job.meets_lessons = meets_lessons
-    kinds.save(db, *found.values(), only=["asked", "barren", "targets", "meets_lessons"])
-    db.execute(_WAKE, {"of": job.topic, "own": job.kind})
+def note_readings(db: Connection, readings: Sequence[Read]) -> None:
+    """A kind's repeats will be counted for what at least half of its episodes voted for."""
+    by_kind: defaultdict[str, list[Read]] = defaultdict(list)
+    for read in readings:
+        by_kind[read.job.kind].append(read)
+    asked = Counter(key for read in readings for key in (read.job.kind, read.job.topic))
+    found = kinds.many(db, asked)
+    for kind in found:
+        kind.asked += asked[kind.id]
+        if own := by_kind.get(kind.id):
+            voted = Counter(target for read in own for target in read.targets)
+            kind.barren = 0 if voted else kind.barren + len(own)
+            if voted or repeats.is_barren(kind):
+                kind.targets = [key for key, count in voted.items() if 2 * count >= len(own)]
+            kind.meets_lessons = any(read.meets_lessons for read in own)
+            kind.due = kind.waiting > 0
+    kinds.save(db, *found, only=["asked", "barren", "targets", "meets_lessons", "due"])
+
+
+def pass_over(db: Connection, settings: Settings, unread: Sequence[Job]) -> None:
+    """Finish jobs that need no model after all."""
+    batch, subjects = VoteBatch(db, settings, "model"), [job.subject for job in unread]
+    batch.make_way_for_model(subjects)
+    batch.close()
+    db.execute(_COUNTED, {"ids": subjects})
+    jobs.finish(db, unread)
+    wake = kinds.c.id.in_({job.kind for job in unread}), kinds.c.waiting > 0
+    db.execute(kinds.table.update().where(*wake).values(due=True))
 
 
 def triage(db: Connection, settings: Settings) -> bool:
@@ -128,16 +136,6 @@ class _Planner:
         self._db, self._settings, self._due = db, settings, due
         self._batch = VoteBatch(db, settings, "model")
         self._batch.load([target for kind in due for target in kind.targets])
-        unseen = {kind.topic for kind in due if not kind.asked}
-        self._topics = {topic.id: topic for topic in kinds.many(db, unseen)}
-        self._families: defaultdict[str, set[str]] = defaultdict(set)  # under way, by kind
-        self._scouts = Counter[str]()  # under way, by topic
-        self._unsent: dict[str, Job] = {}  # a job that is ready, by kind
-        for job in tables.jobs.all(db, _UNDER_WAY, topics=list({kind.topic for kind in due})):
-            self._families[job.kind].add(job.family)
-            self._scouts[job.topic] += job.priority in SCOUTS
-            if job.state == "ready":
-                self._unsent[job.kind] = job
         self._allowances: dict[tuple[str, str], budget.Allowance] = {}
         self._moved: list[Job] = []
         self._counted: list[Job] = []
@@ -151,7 +149,7 @@ class _Planner:
         tables.jobs.save(db, *self._moved, only=["state", "priority", "until", "error"])
         jobs.note_deferrals(db, [job for job in self._moved if job.state == "deferred"])
         if subjects := [job.subject for job in self._counted]:
-            self._batch.withdraw(subjects)
+            self._batch.make_way_for_model(subjects)
             db.execute(_COUNTED, {"ids": subjects})
             jobs.remove(db, self._counted)
             self._batch.close()
@@ -159,19 +157,12 @@ class _Planner:
     def _plan(self, kind: Kind) -> None:
         targets = [target for key in kind.targets if (target := self._batch.get(key))]
         wanted = repeats.reflections_wanted(kind, targets, self._settings)
-        under_way, scouting = self._families[kind.id], not kind.asked
+        place = {"topic": kind.topic, "kind": kind.id}
+        under_way = {job.family for job in tables.jobs.all(self._db, _UNDER_WAY, **place)}
         if wanted and len(under_way) >= wanted:
-            if scouting and kind.id in self._unsent:  # its repeats have grown since it was queued
-                job = self._unsent[kind.id]
-                job.priority = min(job.priority, self._scout_priority(kind, job))
-                self._moved.append(job)
-            return
-        if scouting and self._scouts[kind.topic] >= repeats.scouts_allowed(
-            self._topics[kind.topic]
-        ):
             return
         limit = 8 * wanted or _COUNTED_AT_ONCE
-        waiting = tables.jobs.all(self._db, _WAITING, topic=kind.topic, kind=kind.id, limit=limit)
+        waiting = tables.jobs.all(self._db, _WAITING, **place, limit=limit)
         voted = set()
         if wanted and targets:
             # An episode that is read again must not be taken for a repeat of itself.
@@ -183,11 +174,12 @@ class _Planner:
             lifts = [t.lifts_wanted for t in blocked if job.completed_at > t.blocked_since]
             room = max([wanted, *lifts])
             if not room and repeats.is_sample(kind, job.subject):
-                self._ask(job, SAMPLE)
+                self._ask(job, repeats.SAMPLE)
             elif not room or (targets and all((job.family, t.id) in voted for t in targets)):
                 self._count(job, [t for t in targets if not isinstance(t, Lesson)])
             elif len(under_way) < room and job.family not in under_way:
-                self._ask(job, self._scout_priority(kind, job) if scouting else FOLLOW_UP)
+                if self._ask(job, _priority(kind, job)):
+                    under_way.add(job.family)
         left = sum(job.state == "waiting" for job in waiting)
         if len(waiting) < limit:
             kind.waiting = left
@@ -195,29 +187,15 @@ class _Planner:
             kind.waiting = max(1, kind.waiting - (len(waiting) - left))
             kind.due = left < len(waiting)
 
-    def _allowance(self, job: Job) -> budget.Allowance:
+    def _ask(self, job: Job, priority: int) -> bool:
         payer = job.tenant, job.run
         if payer not in self._allowances:
             self._allowances[payer] = budget.allowance(self._db, self._settings, *payer)
-        return self._allowances[payer]
-
-    def _scout_priority(self, kind: Kind, job: Job) -> int:
-        """With calls to spare, young topics go first: theirs are the longest chains of calls."""
-        left, size = self._allowance(job).left, len(SCOUTS)
-        if left is None or left >= _AMPLE_CALLS:
-            age = min(self._topics[kind.topic].asked, size // 10 - 1)
-            return SCOUTS[10 * age + 9 - min(9, kind.waiting.bit_length())]
-        return SCOUTS[-min(max(1, kind.waiting), size)]
-
-    def _ask(self, job: Job, priority: int) -> None:
-        job.priority, allowance = priority, self._allowance(job)
+        job.state, job.priority, allowance = "ready", priority, self._allowances[payer]
         if allowance.left == 0:
             job.state, job.error, job.until = "deferred", "out of budget", allowance.renewed_at
-        else:
-            job.state = "ready"
-            self._families[job.kind].add(job.family)
-            self._scouts[job.topic] += priority in SCOUTS
         self._moved.append(job)
+        return job.state == "ready"
 
     def _count(self, job: Job, targets: Sequence[Candidate | Cluster]) -> None:
         job.state = "running"
@@ -225,3 +203,12 @@ class _Planner:
         for target in targets:
             self._batch.vote(target, job, None)
         self._batch.events.append(journal.event(job.tenant, "episode_counted", job.subject))
+
+
+def _priority(kind: Kind, job: Job) -> int:
+    """Within its urgency, what repeats most goes first."""
+    urgency = job.priority - job.priority % repeats.STEP
+    # Another trial of a task that has been read adds no family.
+    if kind.targets and urgency != repeats.SUCCESS and kind.asked > 1:
+        return repeats.FOLLOW_UP
+    return urgency + repeats.STEP // 2 - kind.waiting.bit_length() + min(kind.asked, 20)

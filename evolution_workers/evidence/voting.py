@@ -1,6 +1,6 @@
 """Stores votes, keeps the counts of what they are for, and schedules the steps that follow."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from copy import copy
 from typing import Any
 
@@ -46,8 +46,6 @@ class VoteBatch:
     def found(self, target: Cluster | Candidate) -> None:
         self._targets[target.id] = target
         self._founded.add(target.id)
-        name = f"{type(target).__name__.lower()}_founded"
-        self.events.append(journal.event(target.tenant, name, target.id))
 
     def vote(
         self, target: Voted, job: Job, evidence: dict[str, Any] | None, verified: bool = False
@@ -74,11 +72,16 @@ class VoteBatch:
             completed_at=job.completed_at,
         )
 
-    def withdraw(self, episode_ids: Collection[str]) -> None:
+    def withdraw(
+        self, episode_ids: Collection[str], only: Callable[[Vote], bool] | None = None
+    ) -> None:
         self._episodes.update(episode_ids)
-        seating = votes.withdraw(self._db, episode_ids)
+        seating = votes.withdraw(self._db, episode_ids, only)
         self._shrunk.update(vote.target for vote in seating.lost)
         self._tally(seating)
+
+    def make_way_for_model(self, episode_ids: Collection[str]) -> None:
+        self.withdraw(episode_ids, lambda vote: not votes.is_note(vote))
 
     def close(self) -> None:
         self._tally(votes.cast(self._db, list(self._votes.values())))
@@ -92,10 +95,15 @@ class VoteBatch:
             own = [target for _, target in changed if target.id.startswith(prefix)]
             store.add(self._db, *(target for target in own if target.id in self._founded))
             store.save(self._db, *(target for target in own if target.id not in self._founded))
-        tables.events.add(self._db, *self.events)
+        founded = (
+            journal.event(target.tenant, f"{type(target).__name__.lower()}_founded", target.id)
+            for _, target in changed
+            if target.id in self._founded
+        )
+        tables.events.add(self._db, *founded, *self.events)
         for before, target in changed:
-            if isinstance(target, Cluster):
-                self._follow_cluster(target, before.support if isinstance(before, Cluster) else 0)
+            if isinstance(target, Cluster) and isinstance(before, Cluster):
+                self._follow_cluster(target, before)
             elif isinstance(target, Candidate) and isinstance(before, Candidate):
                 self._follow_candidate(target, before)
             elif isinstance(target, Lesson) and target.against >= needed(target, self._settings):
@@ -124,7 +132,7 @@ class VoteBatch:
         rereading = self._by == "model" and target.reflector == "miner"
         return target.id in self._shrunk and target.support < (1 if rereading else threshold)
 
-    def _follow_cluster(self, cluster: Cluster, support_before: int) -> None:
+    def _follow_cluster(self, cluster: Cluster, before: Cluster) -> None:
         db = self._db
         if cluster.status != "activated":
             next_steps.after_votes(db, self._settings, cluster, self._payers.get(cluster.id, ""))
@@ -133,9 +141,16 @@ class VoteBatch:
                 lessons.retire(db, lesson.id, "its evidence was withdrawn", new_round=False)
         else:
             lessons.set_support(db, cluster)
-            changed = cluster.id in self._shrunk or is_news(support_before, cluster.support)
-            if changed and cluster.reflector == "miner" and self._by != "model":
-                next_steps.after_votes(db, self._settings, cluster)
+            if cluster.reflector == "model":
+                changed = passed_milestone(
+                    before.fresh, cluster.fresh, needed(cluster, self._settings)
+                )
+            else:
+                changed = cluster.id in self._shrunk or is_news(before.support, cluster.support)
+            if changed and (cluster.reflector == "model" or self._by != "model"):
+                next_steps.after_votes(
+                    db, self._settings, cluster, self._payers.get(cluster.id, "")
+                )
         next_steps.after_skill_changed(db, cluster.tenant, cluster.skill)
 
     def _follow_candidate(self, candidate: Candidate, before: Candidate) -> None:

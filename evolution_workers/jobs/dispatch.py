@@ -2,21 +2,23 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from ..contracts.settings import Settings
-from ..contracts.tenants import owner_of
-from ..contracts.work import Job, JobState, Queue
+from ..contracts.work import MINING, QUEUES, Job, JobState, Queue
 from ..ledger import budget, jobs, tables
 from ..runtime.context import Context
+from .groups import CLUSTERS_AT_ONCE, EPISODES_AT_ONCE, company, groups
 from .metering import misconfiguration
+from .purse import Purse
 
 MINED_AT_ONCE = 250
 QUICK_JOBS_AT_ONCE = 20
+MOST_WEIGHED = 2_000
 # The miner only computes, so further threads would hold episodes in memory and add nothing.
 MINER_SLOTS = 2
 # A provider that has failed every call for this long gets only a few, until one succeeds.
@@ -27,8 +29,17 @@ _queues = _job.queue.in_(sa.bindparam("queues", expanding=True))
 _EXISTS = sa.exists().where(_job.state.in_(sa.bindparam("states", expanding=True)), _queues)
 _ANY = sa.select(_EXISTS)
 _OWN = sa.select(_EXISTS.where((_job.run == sa.bindparam("run")) | (_job.queue == "promotion")))
+_ANY_MINING = sa.select(_EXISTS.where(_job.priority == MINING))
 _IN_HAND = (
-    sa.select(_job.token, _job.owner, _job.queue, _job.tenant, _job.run)
+    sa.select(
+        _job.token,
+        _job.owner,
+        _job.queue,
+        _job.tenant,
+        _job.run,
+        _job.topic,
+        (_job.priority > MINING).label("paid"),
+    )
     .where(_job.state.in_(jobs.IN_HAND))
     .distinct()
 )
@@ -39,6 +50,12 @@ _NEXT = (
 )
 
 
+_NEXT_MINING = _NEXT.where(_job.priority == MINING)
+_NEXT_PAID = _NEXT.where(
+    _job.priority > MINING, _job.topic.not_in(sa.bindparam("busy", expanding=True))
+)
+
+
 class Triage(Protocol):
     """Decides which episodes get a model call. Dispatch only asks."""
 
@@ -46,7 +63,7 @@ class Triage(Protocol):
 
     def triage(self, db: Connection, settings: Settings) -> bool: ...
 
-    def calls_to_finish(self, job: Job, settings: Settings) -> int: ...
+    def groups_at_once(self, db: Connection, topics: Collection[str]) -> dict[str, int]: ...
 
 
 def has_work(context: Context, queues: Sequence[Queue], triage: Triage) -> bool:
@@ -72,75 +89,123 @@ def next_messages(
     """
     settings = context.settings
     with context.ledger.write() as db:
-        if settings.model and "reflection" in queues and triage.triage(db, settings):
-            context.work_changed.set()
-        picker = _Picker(context, db, triage, threads)
+        picker = _Picker(context, db, queues, threads, in_phases)
         # Later stages first, so that a backlog of reflections never starves them.
-        stages: list[Queue] = ["promotion", "synthesis", "reflection"]
-        for at, queue in enumerate(stages):
-            paid = bool(settings.model) and queue != "promotion"
-            if queue not in queues or picker.free <= 0 or (paid and picker.paused):
-                continue
-            earlier = [stage for stage in stages[at + 1 :] if stage in queues]
-            if not (in_phases and not paid and earlier and any_pending(db, earlier)):
-                picker.pick(queue, paid)
+        for queue in reversed(QUEUES):
+            picker.pick_free(queue)
+        if settings.model and not (in_phases and picker.is_pending(QUEUES[:2], _ANY_MINING)):
+            if is_sorting := "reflection" in queues and triage.triage(db, settings):
+                context.work_changed.set()
+            if not (in_phases and is_sorting):
+                picker.pick_paid(triage)
         jobs.mark_sent(db, picker.messages, context.worker, settings.lease_seconds)
     return picker.messages
 
 
 class _Picker:
-    def __init__(self, context: Context, db: Connection, triage: Triage, threads: int) -> None:
-        self._db, self._settings, self._triage = db, context.settings, triage
-        in_hand = db.execute(_IN_HAND).all()
-        self._busy = len({row.token for row in in_hand if row.owner == context.worker})
-        self.free = (threads if self._settings.model else min(threads, MINER_SLOTS)) - self._busy
-        self.paused = bool(
-            self._settings.model
-            and (misconfiguration(context) or budget.current_pause(db, self._settings))
-        )
-        self._failing = (trouble := context.trouble) and time.time() - trouble[1] > OUTAGE_SECONDS
+    def __init__(
+        self,
+        context: Context,
+        db: Connection,
+        queues: Sequence[Queue],
+        threads: int,
+        in_phases: bool,
+    ) -> None:
+        self._context, self._db, self._settings = context, db, context.settings
+        self._queues, self._in_phases = queues, in_phases
+        self._in_hand = db.execute(_IN_HAND).all()
+        own = [row for row in self._in_hand if row.owner == context.worker]
+        self._busy = len({row.token for row in own})
+        self._free = threads - self._busy
+        mining = {row.token for row in own if not (row.paid and self._settings.model)}
+        self._miners = MINER_SLOTS - len(mining)
         self.messages: list[list[Job]] = []
-        self._calls = Counter(
-            (owner_of(row.tenant), row.run) for row in in_hand if row.queue != "promotion"
-        )
-        self._left: dict[tuple[str, str], int | None] = {}
 
-    def pick(self, queue: Queue, paid: bool) -> None:
-        mining = queue == "reflection" and not paid
-        size = 1 if paid else MINED_AT_ONCE if mining else QUICK_JOBS_AT_ONCE
-        states: list[JobState] = ["ready", "new", "waiting"] if mining else ["ready"]
-        if paid and self._failing:
-            self.free = min(self.free, PROBES - self._busy - len(self.messages))
+    def is_pending(self, queues: Sequence[Queue], query: sa.Executable = _ANY) -> bool:
+        own = [queue for queue in queues if queue in self._queues]
+        return bool(own and self._db.scalar(query, {"states": jobs.PENDING, "queues": own}))
+
+    def pick_free(self, queue: Queue) -> None:
+        """Jobs that need no model."""
+        beside_model = bool(self._settings.model) and queue != "promotion"
+        earlier = QUEUES[: QUEUES.index(queue)]
+        if queue not in self._queues or (
+            self._in_phases and self.is_pending(earlier, _ANY_MINING if beside_model else _ANY)
+        ):
+            return
+        size = MINED_AT_ONCE if queue == "reflection" else QUICK_JOBS_AT_ONCE
+        states: list[JobState] = ["ready", "new", "waiting"] if queue == "reflection" else ["ready"]
+        # Beside a model, a promotion job may wait on an evaluation.
+        computes = beside_model or not self._settings.model
         for state in states:
-            if self.free > 0:
-                where = {"state": state, "queue": queue, "limit": self.free * size}
-                self._pack(tables.jobs.all(self._db, _NEXT, **where), size, paid)
+            if (room := min(self._free, self._miners) if computes else self._free) > 0:
+                query, limit = _NEXT_MINING if beside_model else _NEXT, room * size
+                found = tables.jobs.all(self._db, query, state=state, queue=queue, limit=limit)
+                for message in _batches(found, size)[:room]:
+                    self._miners -= computes
+                    self._send(message)
 
-    def _pack(self, found: list[Job], size: int, paid: bool) -> None:
-        """A message holds jobs of one step. A job that has failed before goes alone."""
-        batches: dict[str, list[Job]] = {}
-        for job in found:
-            alone = bool(job.strikes or job.failures)
-            batch = batches.get(job.step)
-            if batch and not alone and len(batch) < size:
-                batch.append(job)
-            elif self.free > 0 and (not paid or self._affordable(job)):
-                self.free -= 1
-                self.messages.append([job])
-                if not alone:
-                    batches[job.step] = self.messages[-1]
+    def pick_paid(self, triage: Triage) -> None:
+        context, db = self._context, self._db
+        if misconfiguration(context) or budget.current_pause(db, self._settings):
+            return
+        if (trouble := context.trouble) and time.time() - trouble[1] > OUTAGE_SECONDS:
+            self._free = min(self._free, PROBES - self._busy - len(self.messages))
+        if self._free <= 0:
+            return
+        calls = {(r.token, r.queue, r.tenant, r.run) for r in self._in_hand if r.paid}
+        purse = Purse(db, self._settings, [call[1:] for call in calls])
+        ripe = self._ready("synthesis", CLUSTERS_AT_ONCE)
+        if not self._in_phases:
+            self._send_groups(groups(ripe, {}), purse.take_two)
+            ripe = [job for job in ripe if job.state == "ready"]
+        purse.reserve_for(ripe)
+        busy = Counter(topic for _, topic in {(r.token, r.topic) for r in self._in_hand if r.paid})
+        allowed = triage.groups_at_once(db, busy.keys() - {""})
+        full = [topic for topic, most in allowed.items() if busy[topic] >= most]
+        ready = self._ready("reflection", EPISODES_AT_ONCE, full)
+        allowed = triage.groups_at_once(db, {job.topic for job in ready})
+        slots = {topic: most - busy[topic] for topic, most in allowed.items()}
+        self._send_groups(groups(ready, slots), purse.take_one)
+        # With all the evidence that it can pay for, a run writes its Lessons in the fewest calls.
+        if self._in_phases and (purse.is_stuck or not self.is_pending(["reflection"])):
+            self._send_groups(groups(ripe, {}), purse.take_two)
 
-    def _affordable(self, job: Job) -> bool:
-        """Begin no more than the budget can finish."""
-        payer = owner_of(job.tenant), job.run
-        if payer not in self._left:
-            self._left[payer] = budget.allowance(self._db, self._settings, *payer).left
-        left = self._left[payer]
-        calls = self._triage.calls_to_finish(job, self._settings)
-        if left and calls and self._calls[payer] >= max(1, left // calls):
-            return False
-        self._calls[payer] += 1
-        return True
+    def _ready(self, queue: Queue, size: int, busy: Sequence[str] = ()) -> list[Job]:
+        if queue not in self._queues:
+            return []
+        where = {"state": "ready", "queue": queue, "limit": min(self._free * size, MOST_WEIGHED)}
+        return tables.jobs.all(self._db, _NEXT_PAID, **where, busy=busy)
+
+    def _send_groups(self, found: list[list[Job]], pay: Callable[[list[Job]], bool]) -> None:
+        patience = 0 if self._in_phases else self._settings.group_wait_seconds
+        for group in found:
+            has_waited = min(job.created_at for job in group) + patience <= time.time()
+            is_full = 2 * len(group) > company(group[0])
+            if self._free > 0 and (is_full or has_waited) and pay(group):
+                self._send(group)
+
+    def _send(self, message: list[Job]) -> None:
+        for job in message:
+            job.state = "sent"
+        self._free -= 1
+        self.messages.append(message)
+
+
+def _batches(found: list[Job], size: int) -> list[list[Job]]:
+    """A message holds jobs of one step. A job that has failed before goes alone."""
+    batches: list[list[Job]] = []
+    unfilled: dict[tuple[str, bool], list[Job]] = {}
+    for job in found:
+        sort = job.step, job.priority == MINING and job.step != "reflect"
+        if job.strikes or job.failures:
+            batches.append([job])
+        elif (batch := unfilled.get(sort)) and len(batch) < size:
+            batch.append(job)
+        else:
+            unfilled[sort] = [job]
+            batches.append(unfilled[sort])
+    return batches
 
 
 def unsend(context: Context, messages: Sequence[Sequence[Job]]) -> None:

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from ..contracts.errors import Conflict, EvolveError, LedgerUnavailable
 from ..contracts.work import Job, JobState
 from ..ledger import jobs, tables
-from ..reflectors.model import ModelReflector
+from ..reflectors.model import BadReply, ModelReflector
 from ..reflectors.provider import Completion, Misconfigured, ProviderError, Refused, Request
 from ..runtime.context import Context
 from ..safety import redact
@@ -32,7 +32,7 @@ class LeaseLost(Exception):
 
 class Lease:
     def __init__(self, context: Context, held: Sequence[Job]) -> None:
-        self.context, self.jobs = context, held
+        self.context, self.jobs = context, [*held]
         self._meter = Meter(context, self.job.tenant, self.job.run or context.run, self.job.subject)
         self._begun = False
 
@@ -71,6 +71,15 @@ class Lease:
             yield db
             jobs.finish(db, held)
 
+    def keep(self, kept: Sequence[Job]) -> None:
+        """Let the other jobs go with another call."""
+        own = {job.id for job in kept}
+        if len(own) < len(self.jobs):
+            with self.write() as (db, held):
+                jobs.release(db, [job for job in held if job.id not in own], "ready")
+            self.jobs = [job for job in self.jobs if job.id in own]
+            self.context.work_changed.set()
+
     def complete(self, request: Request) -> Completion:
         """One model call, which is charged only while the lease holds."""
         with self.context.call_slots:
@@ -89,6 +98,8 @@ class Lease:
     def give_back(self, error: Exception) -> None:
         """Decide what becomes of jobs that could not be finished now."""
         with self.write() as (db, held):
+            if len(held) > 1 and isinstance(error, BadReply | Refused):
+                return halve(db, held)
             for job in held:
                 state, until = self._fate(job, error)
                 jobs.release(db, [job], state, until, _cause(error))
@@ -99,6 +110,7 @@ class Lease:
                     f"job {state}",
                     extra={"job": job.id, "subject": job.subject, "cause": type(error).__name__},
                 )
+        return None
 
     def _fate(self, job: Job, error: Exception) -> tuple[JobState, float]:
         if isinstance(error, Deferred):
@@ -114,6 +126,13 @@ class Lease:
         if job.failures >= MOST_FAILURES:
             return "failed", 0
         return "delayed", time.time() + job.failures / 2
+
+
+def halve(db: Connection, group: Sequence[Job]) -> None:
+    """One job may have spoiled its group. Nothing is held against it until it is alone."""
+    for job in group:
+        job.company = (len(group) + 1) // 2
+    jobs.release(db, group, "ready")
 
 
 def _cause(error: Exception) -> str:

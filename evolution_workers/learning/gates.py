@@ -15,6 +15,7 @@ from .screening import breaches
 from .tools import named_in, short_name
 
 MIN_SCORE = 0.8
+OUTSIDERS = "it rests on an end user's words"
 MIN_VALIDATION_CONFIDENCE = 0.8
 NEW_SECTION_CHARS = 3_000
 # About 1,000 tokens. Growth is suspect only when it is large both in share and in size.

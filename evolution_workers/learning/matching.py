@@ -9,7 +9,7 @@ from .terms import Terms, similarity, terms
 from .tools import actions
 
 _QUANTITIES = terms("multi multiple many several single two three four five six seven eight ten")
-_SHARED_PREFIX = 5
+_SHARED_PREFIX, _TELLING_TERMS = 5, 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,11 +89,12 @@ def _reversed(one: str, other: str) -> bool:
 
 def same_failure(observation: Observation, cluster: Cluster) -> bool:
     if not same_name(observation.workflow_key, cluster.workflow_key):
-        return False
+        # Where no Skill was activated, a mistake is one, whichever workflows it occurs in.
+        return not cluster.scope and observation.pattern_key == cluster.pattern_key
     summary = similarity(terms(observation.pattern_summary), terms(cluster.summary))
     recovery = similarity(terms(observation.recovery_principle), terms(cluster.recovery))
     return (
         same_name(observation.pattern_key, cluster.pattern_key)
         or summary >= 0.85
-        or (summary >= 0.4 and recovery >= 0.85)
+        or (recovery >= 0.85 and (summary >= 0.4 or len(terms(cluster.recovery)) >= _TELLING_TERMS))
     )

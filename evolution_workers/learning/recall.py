@@ -159,8 +159,15 @@ def once_each(ranked: Sequence[Lesson]) -> Iterator[Lesson]:
     """Without what a better line says too."""
     remedies = [x for x in ranked if x.kind in ("fix", "convention")]
     advised = {name for x in remedies for name in x.details.get("advises", ())}
+    # Of two Lessons on one trouble, a remedy that was seen to work beats a model's, and that a fact.
+    mended = {x.cluster for x in remedies}
+    explained = {key for x in ranked for key in x.details.get("same_as", ())}
     said = set[object]()
     for lesson in ranked:
+        if not mended.isdisjoint(lesson.details.get("same_as", ())) or (
+            lesson.kind == "error" and lesson.cluster in explained
+        ):
+            continue
         advises, avoids = lesson.details.get("advises", ()), lesson.details.get("avoids")
         # Several commands may fail for want of the same substitute; naming it once is enough.
         points = {lesson.recommendation if lesson.kind else lesson.id, *advises[-1:] * bool(avoids)}

@@ -15,7 +15,9 @@ from .tools import actions, role, tools_used
 
 SAMPLE_ONE_IN = 25
 SAMPLE_ONE_IN_NEAR_LESSONS = 10
-BARREN_REFLECTIONS = 2
+BARREN_READINGS = 3
+# Priorities, a step apart: what is begun, the costliest trouble, other trouble, successes, samples.
+FOLLOW_UP, FAILURE, TROUBLE, SUCCESS, SAMPLE = range(0, 500, STEP := 100)
 
 _VALUE = re.compile(r"\w*\d\w*|(?<=[a-z,] )[A-Z][\w'-]+")
 _STATUS = re.compile(r"(?i)\b(?:http|status|code)\W{1,3}(4\d\d)\b")
@@ -32,7 +34,9 @@ def topic_and_kind(tenant: str, outcome: Outcome, ruling: Ruling) -> tuple[str, 
     primary = outcome.primary
     goal = " ".join(sorted(_sort_of_goal(outcome, tools)))
     done = " ".join(sorted(actions(tools) or tools))
-    topic = topic_of(tenant, primary.skill_name if primary else f"{goal}\0{done}")
+    # Without a Skill, one mistake may occur in any workflow.
+    work = "\0trouble" if ruling.failures else f"\0{done}" if actions(tools) else f"{goal}\0{done}"
+    topic = topic_of(tenant, primary.skill_name if primary else work)
     failures = {_sort_of_failure(outcome, failure) for failure in ruling.failures}
     # A success without its usual check may contradict a Lesson, and where nothing says
     # why a task failed, the lookups that it made or left out are the only clue.
@@ -41,12 +45,18 @@ def topic_and_kind(tenant: str, outcome: Outcome, ruling: Ruling) -> tuple[str, 
     unmet = (general_terms(c) for c, s in outcome.criteria_statuses.items() if s != "satisfied")
     kind = fingerprint(
         *(topic, goal, done, telling, ruling.classed, outcome.verification, *sorted(failures)),
+        # Only reading it can tell whether a transcript failed in the same way as another.
+        *[outcome.family or outcome.root] * (silent and bool(outcome.transcript)),
         *(() if ruling.for_model else ("unpaid",)),
         *sorted(frozenset[str]().union(*unmet)),
         *sorted(f"{a.skill_name}{a.content_sha256}" for a in outcome.skill_activations),
         *sorted(outcome.lesson_ids),
     )
     return topic, kind
+
+
+def urgency(ruling: Ruling) -> int:
+    return FAILURE if ruling.classed == "failure" else TROUBLE if ruling.failures else SUCCESS
 
 
 def _sort_of_failure(outcome: Outcome, failure: Failure) -> str:
@@ -70,8 +80,8 @@ def general_terms(text: str) -> Terms:
 
 
 def is_barren(kind: Kind) -> bool:
-    """The more a kind has given or still holds, the more empty replies it takes to give it up."""
-    return kind.barren >= BARREN_REFLECTIONS + (4 if kind.targets else min(2, kind.waiting // 8))
+    """The more a kind has given or still holds, the more it takes to give it up."""
+    return kind.barren >= BARREN_READINGS * (1 + (bool(kind.targets) or kind.waiting >= 8))
 
 
 def reflections_wanted(
@@ -81,7 +91,7 @@ def reflections_wanted(
     if is_barren(kind):
         return 0
     if not targets:
-        return 1
+        return max(settings.min_lesson_episodes, settings.min_successful_episodes)
     wanted = max(shortfall(target, settings) for target in targets)
     if any(isinstance(target, Candidate) for target in targets):
         # Each kind of success earns its own say: it may be the verified or the activated one.
@@ -95,9 +105,6 @@ def is_sample(kind: Kind, episode_id: str) -> bool:
     return int(episode_id[-8:], 16) % one_in == 0
 
 
-def scouts_allowed(topic: Kind | None) -> int:
-    """How many unseen kinds of one topic may be in flight together.
-
-    Replies in flight cannot see each other's keys, so a young topic goes one at a time.
-    """
-    return 1 + (topic.asked // 4 if topic else 0)
+def groups_at_once(topic: Kind | None) -> int:
+    """Replies in flight cannot see each other's keys, so a young topic goes one at a time."""
+    return 1 + (topic.asked // 200 if topic else 0)

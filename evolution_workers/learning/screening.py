@@ -8,16 +8,29 @@ from functools import lru_cache
 from ..contracts.ids import fingerprint, slug
 from ..contracts.outcome import Outcome
 from ..contracts.records import Reflector
-from ..contracts.replies import Assessment, Observation, WorkflowProposal
+from ..contracts.replies import Observation, WorkflowProposal
 from ..safety import HOSTILE, redact, violations
 from .consensus import PROPOSAL_LISTS, Success
 from .outages import is_outage
 from .policy import Ruling
-from .task_specific_names import held, key_without, masked, names_in
+from .task_specific_names import held, key_without, masked
 from .terms import terms
 from .tools import MOST_TOOLS, actions, asked_for, follows_trace, tools_used
 
 MIN_CONFIDENCE = 0.5
+
+
+@dataclass(slots=True)
+class Reading:
+    """What a reflector found in one episode."""
+
+    names: set[str]  # of the task, which no other may be taught
+    observations: list[Observation] = field(default_factory=list)
+    proposal: WorkflowProposal | None = None
+    conflicted: bool = False
+    contradicted: list[str] = field(default_factory=list)
+    refusals: list[tuple[str, str]] = field(default_factory=list)
+    is_cited: bool = False
 
 
 @dataclass(slots=True)
@@ -26,7 +39,6 @@ class Findings:
     success: Success | None = None
     contradicted: list[str] = field(default_factory=list)
     refusals: list[tuple[str, str]] = field(default_factory=list)  # event name, cause
-    rationale: str = ""
 
 
 @lru_cache(maxsize=20_000)
@@ -41,38 +53,33 @@ def tidy(text: str) -> str:
 
 
 def screen(
-    assessment: Assessment,
+    reading: Reading,
     outcome: Outcome,
     ruling: Ruling,
     reflector: Reflector,
     lessons_shown: Collection[str] = (),
 ) -> Findings:
     """One bad part of a reply does not spoil the others."""
-    findings = Findings(rationale=tidy(assessment.rationale))
-    # The miner writes from tool names and masked errors, and never copies from a goal.
-    names = names_in(outcome) if reflector == "model" else set()
-    for observation in assessment.failure_observations:
-        cause = _ineligible(observation, ruling)
-        if cause := cause or (_gives_orders(observation) if reflector == "model" else ""):
+    findings, names = Findings(refusals=[*reading.refusals]), reading.names
+    for observation in reading.observations:
+        if cause := _ineligible(observation, ruling) or _gives_orders(observation):
             findings.refusals.append(("observation_refused", cause))
         else:
-            if reflector == "model":
-                observation = _with_facts(observation, outcome, ruling)
+            observation = _with_facts(observation, outcome, ruling)
             findings.observations.append(_normalised(observation, outcome, names))
     if not ruling.succeeded:
         return findings
     if outcome.verification == "verified":
-        findings.contradicted = sorted({*assessment.contradicted_lesson_ids} & {*lessons_shown})
-    proposal = assessment.skill_candidate
-    if proposal and assessment.reusable:
-        cause = _unusable(proposal, assessment.confidence, names)
+        findings.contradicted = sorted({*reading.contradicted} & {*lessons_shown})
+    if proposal := reading.proposal:
+        cause = _unusable(proposal, names)
         if not cause and reflector == "model" and not follows_trace(proposal.steps, outcome):
             cause = "its steps are not in the order of the trace"
         if cause:
             findings.refusals.append(("proposal_refused", cause))
         else:
             goal = outcome.goal if reflector == "model" else ""
-            findings.success = _success(proposal, assessment, outcome, names, goal)
+            findings.success = _success(proposal, reading.conflicted, outcome, names, goal)
     return findings
 
 
@@ -115,9 +122,13 @@ def _with_facts(observation: Observation, outcome: Outcome, ruling: Ruling) -> O
         if failure.source == "error" and failure.position is not None
     ]
     used = tools_used(outcome)
-    named = [tool for tool in used if tool in observation.pattern_summary]
+    named = [
+        tool
+        for tool in used
+        if tool in observation.pattern_summary + observation.recovery_principle
+    ]
     tools = list(dict.fromkeys(named or erring or actions(used)))[:8]
-    return observation.model_copy(update={"tools": tools, "recovery": None, "seen": None})
+    return observation.model_copy(update={"tools": tools})
 
 
 def _normalised(observation: Observation, outcome: Outcome, names: set[str]) -> Observation:
@@ -139,6 +150,8 @@ def _normalised(observation: Observation, outcome: Outcome, names: set[str]) -> 
             "workflow_key": _key(observation.workflow_key, names, prose),
             "pattern_key": _key(pattern, names, prose),
             "pattern_summary": clean(observation.pattern_summary),
+            "quote": clean(observation.quote),
+            "rule": tidy(observation.rule),
             "recovery_principle": clean(observation.recovery_principle),
             "applies_when": [*map(clean, observation.applies_when)],
             "does_not_apply_when": [*map(clean, observation.does_not_apply_when)],
@@ -165,19 +178,17 @@ def _sentences(proposal: WorkflowProposal) -> list[str]:
     return [proposal.description, *(s for name in PROPOSAL_LISTS for s in getattr(proposal, name))]
 
 
-def _unusable(proposal: WorkflowProposal, confidence: float, names: set[str]) -> str:
+def _unusable(proposal: WorkflowProposal, names: set[str]) -> str:
     # A line about this task's own people was a side request, and is dropped by itself.
     general = [text for text in _sentences(proposal) if not held(names, text)]
     texts = [*general, *map(_as_words, (proposal.skill_name, proposal.workflow_key))]
     if hostile := HOSTILE & frozenset[str]().union(*map(breaches, texts)):
         return f"content policy: {', '.join(sorted(hostile))}"
-    if confidence < MIN_CONFIDENCE:
-        return "the reflection was unsure"
     return "" if len(proposal.steps) >= 2 else "a fragment, with fewer than two steps"
 
 
 def _success(
-    proposal: WorkflowProposal, assessment: Assessment, outcome: Outcome, names: set[str], goal: str
+    proposal: WorkflowProposal, conflicted: bool, outcome: Outcome, names: set[str], goal: str
 ) -> Success:
     tools = tools_used(outcome)
 
@@ -198,7 +209,7 @@ def _success(
         asked=asked_for(outcome.goal, tools[:MOST_TOOLS]),
         names=sorted(held(names, tidy(prose))) if names else [],
         echoes=sorted(terms(goal) & terms(tidy(prose))) if goal else [],
-        conflicted=bool(assessment.conflicts),
+        conflicted=conflicted,
         activated=outcome.primary is not None,
         lessons=outcome.lesson_ids,
         score=outcome.score,

@@ -1,7 +1,9 @@
 """The few things already learned that bear on one episode, and where its evidence belongs."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, fields
+from itertools import zip_longest
+from typing import Any
 
 from ..contracts.records import Candidate, Cluster, Lesson
 from ..contracts.replies import Observation
@@ -32,6 +34,17 @@ class Shortlist:
     @property
     def targets(self) -> list[Candidate | Cluster]:
         return [*self.candidates, *self.clusters]
+
+
+def merged(lists: Sequence[Shortlist], most: int) -> Shortlist:
+    """Each one's best before any one's second, and at most `most` of each sort."""
+
+    def of(name: str) -> list[Any]:
+        ranks = zip_longest(*(getattr(each, name) for each in lists))
+        found = (item for rank in ranks for item in rank if item)
+        return [*{getattr(item, "id", item): item for item in found}.values()][:most]
+
+    return Shortlist(**{each.name: of(each.name) for each in fields(Shortlist)})
 
 
 def workflow_of(item: Success | Candidate, name: str) -> Workflow:

@@ -19,6 +19,7 @@ UNDER_WAY: tuple[JobState, ...] = ("ready", *IN_HAND, "delayed")
 TIMED: tuple[JobState, ...] = (*IN_HAND, "delayed")
 PENDING: tuple[JobState, ...] = ("new", "waiting", *UNDER_WAY)
 _STATE = ("state", "until", "owner", "token", "strikes", "failures", "delays", "again", "error")
+_STATE_AND_PLACE = (*_STATE, "priority", "company")
 
 _by_ids = jobs.c.id.in_(sa.bindparam("ids", expanding=True))
 _CLAIM = (
@@ -35,10 +36,17 @@ _OF_SUBJECT = jobs.select(
 )
 
 
-def new(tenant: str, step: Step, subject: str, run: str = "") -> Job:
+def new(tenant: str, step: Step, subject: str, run: str = "", priority: int = 0) -> Job:
     state: JobState = "new" if step == "reflect" else "ready"
+    queue = QUEUE_OF[step]
     return Job(
-        tenant=tenant, step=step, queue=QUEUE_OF[step], subject=subject, state=state, run=run
+        tenant=tenant,
+        step=step,
+        queue=queue,
+        subject=subject,
+        state=state,
+        run=run,
+        priority=priority,
     )
 
 
@@ -46,11 +54,13 @@ def find(db: Connection, step: Step, subject: str) -> Job | None:
     return jobs.first(db, _OF_SUBJECT, step=step, subject=subject)
 
 
-def enqueue(db: Connection, tenant: str, step: Step, subject: str, run: str = "") -> None:
+def enqueue(
+    db: Connection, tenant: str, step: Step, subject: str, run: str = "", priority: int = 0
+) -> None:
     """At most one job per step and subject. One that is running now will run once more."""
     job = find(db, step, subject)
     if job is None:
-        jobs.add(db, new(tenant, step, subject, run))
+        jobs.add(db, new(tenant, step, subject, run, priority))
     elif job.state == "running" and not job.again:
         job.again = True
         jobs.save(db, job, only=["again"])
@@ -121,7 +131,7 @@ def release(
     for job in held:
         job.state, job.until, job.error = state, until, error
         job.owner, job.token, job.strikes, job.again = "", "", 0, False
-    jobs.save(db, *held, only=_STATE)
+    jobs.save(db, *held, only=_STATE_AND_PLACE)
     if state == "failed":
         for job in held:
             journal.record(db, job.tenant, "job_failed", job.subject, f"{job.step}: {error}")
@@ -140,7 +150,7 @@ def recover(db: Connection, dead_workers: Collection[str] = ()) -> None:
 def restart(db: Connection, *conditions: sa.ColumnElement[bool], run: str) -> int:
     """Start jobs afresh on another run. Episodes go through triage again."""
     state = sa.case((jobs.c.step == "reflect", "new"), else_="ready")
-    cleared = {"failures": 0, "delays": 0, "error": "", "owner": "", "token": ""}
+    cleared = {"failures": 0, "delays": 0, "company": 0, "error": "", "owner": "", "token": ""}
     update = jobs.table.update().where(*conditions).values(state=state, run=run, **cleared)
     return db.execute(update).rowcount
 

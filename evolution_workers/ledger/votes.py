@@ -1,6 +1,6 @@
 """Votes, and which one speaks for each family."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 import sqlalchemy as sa
@@ -14,7 +14,9 @@ _SEATED = votes.select(
 )
 _of_episodes = votes.c.episode.in_(sa.bindparam("episodes", expanding=True))
 _OF_EPISODES = votes.select(_of_episodes)
-_DELETE = votes.table.delete().where(_of_episodes)
+_DELETE = votes.table.delete().where(
+    votes.c.episode == sa.bindparam("of"), votes.c.target == sa.bindparam("on")
+)
 _LATEST = (
     votes.select(
         votes.c.target == sa.bindparam("target"),
@@ -72,12 +74,23 @@ def cast(db: Connection, new: Sequence[Vote]) -> Seating:
     return seating
 
 
-def withdraw(db: Connection, episode_ids: Collection[str]) -> Seating:
+def of_episodes(db: Connection, episode_ids: Collection[str]) -> list[Vote]:
+    return votes.all(db, _OF_EPISODES, episodes=[*episode_ids]) if episode_ids else []
+
+
+def is_note(vote: Vote) -> bool:
+    """Whether it is for one of the miner's notes, which a model's reading leaves standing."""
+    return bool(seen := vote.evidence.get("seen")) and seen["kind"] != "verdict"
+
+
+def withdraw(
+    db: Connection, episode_ids: Collection[str], only: Callable[[Vote], bool] | None = None
+) -> Seating:
     """Remove these episodes' votes; the family's next strongest takes each empty seat."""
-    found = votes.all(db, _OF_EPISODES, episodes=[*episode_ids]) if episode_ids else []
+    found = [*filter(only, of_episodes(db, episode_ids))]
     if not found:
         return Seating()
-    db.execute(_DELETE, {"episodes": [*episode_ids]})
+    db.execute(_DELETE, [{"of": vote.episode, "on": vote.target} for vote in found])
     seating = Seating(lost=[vote for vote in found if vote.seated])
     for vote in seating.lost:
         unseated = votes.where(db, target=vote.target, seated=False, family=vote.family)

@@ -6,6 +6,7 @@ from statistics import fmean, median
 from typing import Any
 
 from ..contracts.notes import CHECKS, FILES, Deed, Details, NoteKind, Sighting
+from ..learning.gates import OUTSIDERS
 from ..safety import needs_review
 from .keys import Key
 
@@ -27,7 +28,7 @@ class Note:
     def hold(self) -> str:
         """Why a person must read it first, or nothing."""
         if self.outsiders:
-            return "it rests on an end user's words"
+            return OUTSIDERS
         return next(filter(None, map(needs_review, self.actions)), "")
 
     @property

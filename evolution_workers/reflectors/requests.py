@@ -1,28 +1,42 @@
-"""The three requests to a model: fixed instructions first, then users' text as JSON data."""
+"""The three requests to a model: fixed instructions first, then users' text as data."""
 
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from itertools import groupby
 from typing import Any
 
 from pydantic import BaseModel
 
-from ..contracts.outcome import LineageItem, Outcome
 from ..contracts.records import Lesson
-from ..contracts.replies import Assessment, LessonProposal, Observation, Validation, reply_schema
-from ..learning.outages import is_outage
-from ..learning.policy import Ruling
+from ..contracts.replies import (
+    Assessment,
+    LessonProposal,
+    Observation,
+    Synthesis,
+    Validations,
+    reply_schema,
+)
 from ..learning.shortlist import Shortlist
+from .pages import Page, plain
 from .provider import Request
 
-REPLY_TOKENS = 1000
-MOST_CALLS = 60
 MOST_OBSERVATIONS = 8
+# Tokens of a reply: for any at all, for an item, and for a citation.
+_LEAST, _FINDING, _LESSON, _VALIDATION, _CITATION = 500, 220, 220, 90, 35
 
-_SUCCESS_FIELDS = ("reusable", "skill_candidate", "contradicted_lesson_ids", "conflicts")
 _schema = cache(reply_schema)
+
+
+@dataclass(slots=True)
+class Case:
+    """A cluster, as synthesis and validation see it."""
+
+    observations: list[Observation]
+    others: list[Lesson]  # active in its workflow
+    proposal: LessonProposal | None = None
 
 
 @cache
@@ -31,112 +45,88 @@ def _instructions(*names: str) -> str:
     return "".join((folder / f"{name}.md").read_text("utf-8") for name in names)
 
 
-def _request(
-    purpose: str,
-    prompts: Sequence[str],
-    reply: type[BaseModel],
-    data: dict[str, Any],
-    without: tuple[str, ...] = (),
-) -> Request:
-    user = json.dumps(_filled(data), ensure_ascii=False, separators=(",", ":"))
-    return Request(purpose, _instructions(*prompts), user, _schema(reply, without), REPLY_TOKENS)
-
-
-def _filled(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {k: kept for k, v in value.items() if (kept := _filled(v)) not in (None, "", [], {})}
-    return [*map(_filled, value)] if isinstance(value, list) else value
-
-
-def assessment(outcome: Outcome, ruling: Ruling, known: Shortlist) -> Request:
-    """A success is not asked about failures, nor a failure about Skills."""
+def assessment(pages: Sequence[Page], kinds: int, known: Shortlist, operator: str) -> Request:
+    """`kinds` is how many sorts of episode there are. Nothing is asked that none can show."""
     prompts, without = ["assess"], list[str]()
-    if ruling.failures:
+    if any(page.ruling.failures for page in pages):
         prompts.append("assess_failure")
     else:
         without.append("failure_observations")
-    if ruling.succeeded:
+    if any(page.ruling.succeeded for page in pages):
         prompts.append("assess_success")
     else:
-        without += _SUCCESS_FIELDS
-    data = {"known": _known(known, ruling), "episode": _episode(outcome)}
-    return _request("assessment", prompts, Assessment, data, tuple(without))
+        without += ["skill_candidates", "contradictions"]
+    parts = [("operator_prompt", plain(operator)), ("known", "\n".join(_known(known)))]
+    user = "".join(f"<{tag}>\n{text}\n</{tag}>\n" for tag, text in parts if text) + "".join(
+        f'<episode label="E{n}">\n{page.text}\n</episode>\n' for n, page in enumerate(pages, 1)
+    )
+    reply = _LEAST + _FINDING * kinds + _CITATION * len(pages)
+    schema = _schema(Assessment, tuple(without))
+    return Request("assessment", _instructions(*prompts), user, schema, reply)
 
 
-def _known(known: Shortlist, ruling: Ruling) -> dict[str, Any]:
-    workflows: dict[str, dict[str, Any]] = {key: {} for key in known.workflow_keys}
-    for rank, candidate in enumerate(known.candidates):
-        steps = candidate.steps if ruling.succeeded and rank < 2 else []
-        workflows[candidate.workflow_key] = {"description": candidate.description, "steps": steps}
-    return {
-        "workflows": [{"workflow_key": key} | details for key, details in workflows.items()],
-        "failures": [
-            {"workflow_key": c.workflow_key, "pattern_key": c.pattern_key, "summary": c.summary}
-            for c in known.clusters
-            if ruling.failures
-        ],
-        "skills": [{"name": s.name, "description": s.description[:300]} for s in known.skills],
-        "lessons": [_lesson(lesson) for lesson in known.lessons],
-    }
+def _known(known: Shortlist) -> Iterator[str]:
+    lines = [
+        f"workflow {c.workflow_key}: {' | '.join([c.description, *c.steps])}"
+        for c in known.candidates
+    ]
+    lines += [f"mistake {c.pattern_key} in {c.workflow_key}: {c.summary}" for c in known.clusters]
+    lines += [f"Skill {skill.name}: {skill.description[:300]}" for skill in known.skills]
+    lines += [f"Lesson {x.id}: {x.recommendation}" for x in known.lessons]
+    return (plain(" ".join(line.split())) for line in lines)
 
 
-def _lesson(lesson: Lesson) -> dict[str, Any]:
-    return {"id": lesson.id, "applies_when": lesson.applies_when, "advice": lesson.recommendation}
+def synthesis(cases: Sequence[Case]) -> Request:
+    clusters = [
+        {
+            "observations": _observations(case.observations),
+            "workflow_key": case.observations[0].workflow_key,
+            "lessons": [{"id": x.id, "advice": x.recommendation} for x in case.others],
+        }
+        for case in cases
+    ]
+    return _about("synthesis", "synthesize", Synthesis, clusters, _LESSON)
 
 
-def _episode(outcome: Outcome) -> dict[str, Any]:
-    criteria = dict.fromkeys(outcome.success_criteria, "unknown") | outcome.criteria_statuses
-    return {
-        "goal": outcome.goal,
-        "activated_skills": {a.skill_name: a.role for a in outcome.skill_activations[:8]},
-        "calls": _calls(outcome.lineage),
-        "user_corrections": outcome.corrections[:5],
-        # Unmet criteria first, where there are too many to show.
-        "criteria": dict(sorted(criteria.items(), key=lambda c: c[1] == "satisfied")[:10]),
-        "verdict": outcome.final_verdict,
-        "verdict_is": "guessed from the trace" if outcome.verification == "inferred" else "",
-    }
-
-
-def _calls(lineage: Sequence[LineageItem]) -> list[str]:
-    """A long trace keeps its start, its end and the failures between."""
-    runs = [(line, len([*same])) for line, same in groupby(map(_call, lineage))]
-    lines = [line if count == 1 else f"{line} (x{count})" for line, count in runs]
-    if len(lines) <= MOST_CALLS:
-        return lines
-    edge = MOST_CALLS // 3
-    notable = list(dict.fromkeys(line for line in lines[edge:-edge] if " -> " in line))[-edge:]
-    return [*lines[:edge], "(calls left out)", *notable, "(calls left out)", *lines[-edge:]]
-
-
-def _call(item: LineageItem) -> str:
-    line = f"{item.action_semantics}({', '.join(item.input_keys[:16])})"
-    if item.changed_keys:
-        line += f" with changed {', '.join(item.changed_keys[:16])}"
-    if item.execution_status == "refused":
-        return f"{line} -> the user refused it"
-    if item.failed and is_outage(item.reason):
-        return f"{line} -> an outage, not the agent's doing"
-    result = "error" if item.errored else item.semantic_verdict
-    note = ": ".join(filter(None, (result, item.reason[:500], item.verifier_lesson[:500])))
-    return f"{line} -> {note}" if note else line
+def validation(cases: Sequence[Case]) -> Request:
+    unjudged = {"supersedes_lesson_ids", "severity", "label"}
+    clusters = [
+        {
+            "lesson": case.proposal and case.proposal.model_dump(exclude=unjudged),
+            "observations": _observations(case.observations),
+            "quotes": [*dict.fromkeys(o.quote for o in case.observations if o.quote)][:4],
+        }
+        for case in cases
+    ]
+    return _about("validation", "validate", Validations, clusters, _VALIDATION)
 
 
 def _observations(observations: Sequence[Observation]) -> list[dict[str, Any]]:
-    fields = {"applies_when", "does_not_apply_when", "pattern_summary", "recovery_principle"}
-    return [o.model_dump(include=fields) for o in observations[:MOST_OBSERVATIONS]]
-
-
-def synthesis(observations: Sequence[Observation], lessons: Sequence[Lesson]) -> Request:
-    data = {
-        "workflow_key": observations[0].workflow_key,
-        "observations": _observations(observations),
-        "lessons": [_lesson(lesson) for lesson in lessons],
+    """Episodes that were read together share one wording."""
+    fields = {
+        "applies_when",
+        "does_not_apply_when",
+        "pattern_summary",
+        "rule",
+        "recovery_principle",
     }
-    return _request("synthesis", ["synthesize"], LessonProposal, data)
+    tasks = Counter(o.model_dump_json(include=fields) for o in observations)
+    return [{"tasks": n} | json.loads(text) for text, n in tasks.most_common(MOST_OBSERVATIONS)]
 
 
-def validation(proposal: LessonProposal, observations: Sequence[Observation]) -> Request:
-    lesson = proposal.model_dump(exclude={"supersedes_lesson_ids", "severity"})
-    data = {"lesson": lesson, "observations": _observations(observations)}
-    return _request("validation", ["validate"], Validation, data)
+def _about(
+    purpose: str, prompt: str, reply: type[BaseModel], clusters: list[dict[str, Any]], tokens: int
+) -> Request:
+    data = {"clusters": [{"label": f"C{n}"} | cluster for n, cluster in enumerate(clusters, 1)]}
+    user = json.dumps(_filled(data), ensure_ascii=False, separators=(",", ":"))
+    room = _LEAST + tokens * len(clusters)
+    return Request(purpose, _instructions(prompt), user, _schema(reply), room)
+
+
+def _filled(value: Any) -> Any:
+    """Without what is empty. No text has a quotation mark left, so none can pass for a label."""
+    if isinstance(value, dict):
+        return {k: kept for k, v in value.items() if (kept := _filled(v)) not in (None, "", [], {})}
+    if isinstance(value, list):
+        return [*map(_filled, value)]
+    return plain(value) if isinstance(value, str) else value

@@ -128,7 +128,8 @@ class Knowledge:
             for name in shelves:
                 getattr(self, name).catch_up(db, latest[name] or 0)
 
-    def shortlist(self, db: Connection, tenant: str, outcome: Outcome, ruling: Ruling) -> Shortlist:
+    def shortlist(self, tenant: str, outcome: Outcome, ruling: Ruling) -> Shortlist:
+        """Call `refresh` first."""
         failures = (failure.text for failure in ruling.failures[-10:])
         tools = tools_used(outcome)[:40]
         query = terms(outcome.goal, *tools, *failures)
@@ -146,7 +147,6 @@ class Knowledge:
             return [x for x in found if not act_apart(getattr(x, "tools", ()), tools)][:limit]
 
         with self.lock:
-            self.refresh(db)
             candidates = pick(self.candidates, 4)
             # Lookups that many workflows make in passing must not crowd out the goal's own.
             by_goal = pick(self.candidates, 1, query=terms(outcome.goal))
@@ -157,10 +157,12 @@ class Knowledge:
                 # Tasks that do not activate a learned Skill support its Lessons, so they
                 # can contradict them too.
                 lessons = [*pick(self.lessons, 2, candidates[0].skill), *lessons][:4]
+            # Without a Skill, a known mistake may recur in quite another workflow.
+            mistakes = self.clusters.under(tenant, "").best(query, 24 if ruling.failures else 2)
             return Shortlist(
                 skills=self._skills(tenant, skill, query) if ruling.succeeded else [],
                 candidates=candidates,
-                clusters=pick(self.clusters, 12 if skill else 8)
+                clusters=(pick(self.clusters, 12) if skill else mistakes)
                 + [cluster for name in supporting for cluster in pick(self.clusters, 3, name)],
                 lessons=lessons,
             )

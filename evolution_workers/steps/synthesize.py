@@ -1,124 +1,187 @@
-"""Turns a ripe cluster into a Lesson, or into the reason why there is none."""
+"""Turns ripe clusters into Lessons, or into the reason why there is none."""
 
 import time
 from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from ..contracts.notes import Details
 from ..contracts.records import Cluster, Lesson
-from ..contracts.replies import LessonProposal, Observation
+from ..contracts.replies import LessonProposal, Observation, Synthesis, Validations
 from ..contracts.settings import Settings
+from ..contracts.work import Job
 from ..evidence import lessons, notes
 from ..evidence.independence import ONE_USER, rests_on_one_user
-from ..jobs.leases import Lease
+from ..jobs.leases import Lease, LeaseLost
 from ..jobs.metering import Deferred
 from ..learning import gates
 from ..learning.screening import tidy
 from ..learning.thresholds import EVIDENCE_WINDOW, is_ripe
-from ..ledger import budget, journal, tables, topics, votes
+from ..ledger import budget, jobs, journal, tables, topics, votes
+from ..reflectors import citations, requests
+from ..reflectors.model import by_number, most_that_fit
+from ..reflectors.provider import Request
+from ..safety import needs_review
+
+
+@dataclass(slots=True)
+class _Ripe:
+    job: Job
+    cluster: Cluster
+    case: requests.Case
+    refusal: str = ""
 
 
 def synthesize(lease: Lease) -> None:
-    context = lease.context
-    with context.ledger.read() as db:
-        cluster = tables.clusters.get(db, lease.job.subject)
-        ripe = cluster if cluster and is_ripe(cluster, context.settings) else None
-        alone = ripe and not ripe.lesson and rests_on_one_user(db, ripe.tenant, ripe.id)
-    if ripe is None or alone:
-        with lease.finish() as db:
-            if ripe:
-                ripe.reason = ONE_USER
-                tables.clusters.save(db, ripe, only=["reason"])
-    elif ripe.reflector == "miner":
-        _by_the_miner(lease, ripe)
-    else:
-        _by_a_model(lease, ripe)
+    context, group = lease.context, list[_Ripe]()
+    for job in lease.jobs:
+        with context.ledger.read() as db:
+            cluster = tables.clusters.get(db, job.subject)
+            ripe = cluster if cluster and is_ripe(cluster, context.settings) else None
+            alone = ripe and not ripe.lesson and rests_on_one_user(db, ripe.tenant, ripe.id)
+            case = ripe and not alone and ripe.reflector == "model" and _case(db, ripe, job)
+        if ripe and case and case.observations:
+            group.append(_Ripe(job, ripe, case))
+            continue
+        with suppress(LeaseLost):
+            _without_model(Lease(context, [job]), ripe, bool(alone))
+    if not group:
+        return
+    lease.jobs = [each.job for each in group]
+    if not context.settings.model:
+        raise Deferred("needs a model", time.time() + budget.ROLLING_SECONDS)
+    _propose(lease, [each for each in group if not each.case.proposal])
+    _apply(lease, _validated(lease, [each for each in group if each.case.proposal]))
 
 
-def _by_the_miner(lease: Lease, cluster: Cluster) -> None:
-    """It costs nothing, so a Lesson is written again whenever its evidence changes."""
-    settings = lease.context.settings
-    with lease.context.ledger.read() as db:
-        drafted = notes.draft(db, settings, cluster)
+def _without_model(lease: Lease, cluster: Cluster | None, alone: bool) -> None:
+    """The miner costs nothing, so its Lesson is written again whenever its evidence changes."""
+    settings, drafted = lease.context.settings, None
+    if cluster and cluster.reflector == "miner" and not alone:
+        with lease.context.ledger.read() as db:
+            drafted = notes.draft(db, settings, cluster)
     with lease.finish() as db:
-        now = tables.clusters.get(db, cluster.id)
-        if now and now.round == cluster.round and is_ripe(now, settings):
+        now = cluster and _still_ripe(db, settings, cluster)
+        if now and alone:
+            now.reason = ONE_USER
+            tables.clusters.save(db, now, only=["reason"])
+        elif now and drafted:
             if not now.lesson:
-                verdict = "fail" if drafted.refused else "pass"
-                journal.tally(db, "gates", now.tenant, {f"lesson:{verdict}": 1})
+                _tally(db, now, drafted.refused)
             notes.apply(db, settings, now, drafted)
 
 
-def _by_a_model(lease: Lease, cluster: Cluster) -> None:
-    settings = lease.context.settings
-    with lease.context.ledger.read() as db:
-        observations, others = _evidence(db, cluster)
-    if not observations or not _due(cluster, settings):
-        with lease.finish():
-            return
-    if not settings.model:
-        raise Deferred("needs a model", time.time() + budget.ROLLING_SECONDS)
-    proposal = _proposal(lease, observations, others)
-    refusal = gates.lesson_content(proposal) or gates.lesson_validation(
-        lease.model.validate(proposal, observations)
+def _still_ripe(db: Connection, settings: Settings, cluster: Cluster) -> Cluster | None:
+    """Read again: support may have come or gone meanwhile."""
+    now = tables.clusters.get(db, cluster.id)
+    return now if now and now.round == cluster.round and is_ripe(now, settings) else None
+
+
+def _tally(db: Connection, cluster: Cluster, refused: bool) -> None:
+    journal.tally(db, "gates", cluster.tenant, {f"lesson:{'fail' if refused else 'pass'}": 1})
+
+
+def _case(db: Connection, cluster: Cluster, job: Job) -> requests.Case:
+    cast = votes.latest(db, cluster.id, EVIDENCE_WINDOW, from_round=cluster.round)
+    active = lessons.active(db, cluster.tenant, [cluster.skill], [cluster.workflow_key])
+    others = [x for x in active if x.reflector != "miner" and x.cluster != cluster.id]
+    return requests.Case(
+        [Observation.model_validate(vote.evidence) for vote in cast],
+        others[:8],
+        LessonProposal.model_validate_json(job.draft) if job.draft else None,
     )
-    with lease.finish() as db:
-        # Read again: support may have come or gone meanwhile.
-        now = tables.clusters.get(db, cluster.id)
-        if now is None or now.round != cluster.round or not _due(now, settings):
-            return
-        journal.tally(db, "gates", now.tenant, {f"lesson:{'fail' if refusal else 'pass'}": 1})
-        if refusal:
-            lessons.block(db, now, refusal)
-        else:
-            proposal.supersedes_lesson_ids = [
-                other.id for other in others if other.id in proposal.supersedes_lesson_ids
-            ]
-            lessons.adopt(db, settings, now, _lesson(db, now, proposal, observations))
 
 
-def _due(cluster: Cluster, settings: Settings) -> bool:
-    return cluster.status != "activated" and is_ripe(cluster, settings)
+def _fitting(
+    lease: Lease, group: Sequence[_Ripe], build: Callable[[Sequence[requests.Case]], Request]
+) -> tuple[Request, int]:
+    cases, limits = [each.case for each in group], lease.context.server_limits()
+    count = most_that_fit(len(cases), lambda taken: build(cases[:taken]), limits)
+    return build(cases[:count]), count
 
 
-def _evidence(db: Connection, cluster: Cluster) -> tuple[list[Observation], list[Lesson]]:
-    observations = [
-        Observation.model_validate(vote.evidence)
-        for vote in votes.latest(db, cluster.id, EVIDENCE_WINDOW, from_round=cluster.round)
-    ]
-    return observations, lessons.active(
-        db, cluster.tenant, [cluster.skill], [cluster.workflow_key]
-    )[:8]
+def _propose(lease: Lease, group: Sequence[_Ripe]) -> None:
+    """A paid proposal is kept with its job, so that a retry does not buy it twice."""
+    if not group:
+        return
+    request, count = _fitting(lease, group, requests.synthesis)
+    proposals = by_number(lease.model.ask(request, Synthesis)[0].lessons, count)
+    if not proposals:
+        raise lease.model.complain(request, "it names no cluster")
+    for at, proposal in proposals.items():
+        each = group[at]
+        each.case.proposal, each.refusal = proposal, gates.lesson_content(proposal)
+        if not each.refusal and citations.unbacked(proposal.sentences, each.case.observations):
+            each.refusal = "it names a call or a value that its evidence does not show"
+        each.job.draft = "" if each.refusal else proposal.model_dump_json()
+    with lease.write() as (db, held):
+        own = {job.id for job in held}
+        tables.jobs.save(db, *(each.job for each in group if each.job.id in own), only=["draft"])
 
 
-def _proposal(
-    lease: Lease, observations: list[Observation], others: list[Lesson]
-) -> LessonProposal:
-    job = lease.job
-    if job.draft:
-        return LessonProposal.model_validate_json(job.draft)
-    proposal = lease.model.synthesize(observations, others)
-    if not gates.lesson_content(proposal):
-        job.draft = proposal.model_dump_json()
-        with lease.write() as (db, _):
-            tables.jobs.save(db, job, only=["draft"])
-    return proposal
+def _validated(lease: Lease, group: Sequence[_Ripe]) -> list[_Ripe]:
+    """Those that are decided."""
+    refused, sound = [x for x in group if x.refusal], [x for x in group if not x.refusal]
+    if not sound:
+        return refused
+    request, count = _fitting(lease, sound, requests.validation)
+    verdicts = by_number(lease.model.ask(request, Validations)[0].validations, count)
+    if not verdicts:
+        raise lease.model.complain(request, "it names no cluster")
+    for at, verdict in verdicts.items():
+        sound[at].refusal = gates.lesson_validation(verdict)
+    return refused + [sound[at] for at in verdicts]
+
+
+def _apply(lease: Lease, decided: Sequence[_Ripe]) -> None:
+    settings, by_job = lease.context.settings, {each.job.id: each for each in decided}
+    with lease.write() as (db, held):
+        done = [job for job in held if job.id in by_job]
+        for job in done:
+            each = by_job[job.id]
+            # Evidence that came meanwhile counts towards the next time that it is written.
+            job.again = False
+            if not ((now := _still_ripe(db, settings, each.cluster)) and each.case.proposal):
+                continue
+            if not now.lesson:
+                _tally(db, now, bool(each.refusal))
+            if not each.refusal:
+                _adopt(db, settings, now, _lesson(db, now, each.case.proposal, each.case))
+            elif not now.lesson:  # an earlier wording that passed is served on
+                lessons.block(db, now, each.refusal)
+        jobs.release(db, [job for job in held if job.id not in by_job], "ready")
+        jobs.finish(db, done)
+
+
+def _adopt(db: Connection, settings: Settings, cluster: Cluster, lesson: Lesson) -> None:
+    current = tables.lessons.get(db, cluster.lesson)
+    if not (current and current.recommendation == lesson.recommendation):
+        lessons.adopt(db, settings, cluster, lesson)
 
 
 def _lesson(
-    db: Connection, cluster: Cluster, proposal: LessonProposal, observations: list[Observation]
+    db: Connection, cluster: Cluster, proposal: LessonProposal, case: requests.Case
 ) -> Lesson:
-    concerned = Counter(tool for observation in observations for tool in observation.tools)
-    details = topics.describe(db, cluster.tenant, topics.voters(db, cluster.id), Details())
+    seen = case.observations
+
+    def usual(found: Iterable[str]) -> list[str]:
+        return sorted(name for name, count in Counter(found).items() if 2 * count > len(seen))
+
+    details = Details(same_as=usual(key for o in seen for key in o.same_as))
+    details = topics.describe(db, cluster.tenant, topics.voters(db, cluster.id), details)
+    is_outsiders = 2 * sum(o.outsider for o in seen) > len(seen)
     return lessons.new(
         cluster,
-        tools=sorted(tool for tool, n in concerned.items() if 2 * n > len(observations)),
+        tools=usual(tool for o in seen for tool in o.tools),
         applies_when=[*map(tidy, proposal.applies_when)],
         does_not_apply_when=[*map(tidy, proposal.does_not_apply_when)],
         failure_mode=tidy(proposal.failure_mode),
         recommendation=tidy(proposal.recommendation),
         severity=proposal.severity,
-        supersedes=proposal.supersedes_lesson_ids,
+        supersedes=[x.id for x in case.others if x.id in proposal.supersedes_lesson_ids],
+        reason=gates.OUTSIDERS if is_outsiders else needs_review(proposal.recommendation),
         details=details.model_dump(exclude_defaults=True),
     )

@@ -55,6 +55,7 @@ def upgrade() -> None:
     )
     op.create_index("candidates_by_work", "candidates", ["work"])
     op.create_index("episodes_by_user", "episodes", ["tenant", "user"])
+    op.add_column("jobs", sa.Column("company", WHOLE, nullable=False, server_default="0"))
     op.add_column("lessons", sa.Column("details", sa.Text(), server_default="{}"))
     op.add_column("candidates", sa.Column("topic", sa.Text(), nullable=False, server_default="[]"))
     op.add_column("episodes", sa.Column("checkout", sa.Text(), nullable=False, server_default=""))
