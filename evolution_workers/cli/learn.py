@@ -54,8 +54,11 @@ class Input:
 @options.workspace
 @options.model
 @click.option("--dry-run", is_flag=True, help="Estimate a model's calls and tokens; store nothing.")
+@click.option("--show-requests", is_flag=True, help="A dry run that prints what would be sent.")
 @click.option("--revisit", is_flag=True, help="Let the model read what only the miner has seen.")
-def run(paths: tuple[str, ...], scope: Scope, dry_run: bool, revisit: bool) -> None:
+def run(
+    paths: tuple[str, ...], scope: Scope, dry_run: bool, show_requests: bool, revisit: bool
+) -> None:
     """Learn from outcomes and traces, and finish unfinished work.
 
     A PATH is a file, a folder, or - for standard input. Needs no server. Without --model the
@@ -72,8 +75,8 @@ def run(paths: tuple[str, ...], scope: Scope, dry_run: bool, revisit: bool) -> N
     if paths and not any(path == "-" or Path(path).exists() for path in paths):
         # A mistyped path makes no workspace, and starts no work that was waiting.
         raise NotFound(f"{', '.join(paths)}: no such file or folder")
-    if dry_run:
-        _estimate(scope, source)
+    if dry_run or show_requests:
+        _estimate(scope, source, show_requests)
         sys.exit(bool(source.rejected))
     if not settings.enabled:
         notice("Learning is off (enabled = false), so nothing was read.")
@@ -154,25 +157,30 @@ def _resume_command(scope: Scope) -> str:
     return shlex.join(words)
 
 
-def _estimate(scope: Scope, source: Input) -> None:
-    from ..views.estimate import estimate
+def _estimate(scope: Scope, source: Input, show: bool) -> None:
+    from ..fleet.dry_run import estimate
 
     with scope.opened(quiet=True) as context, context.ledger.read() as db:
         settings = context.settings
         found = estimate(db, settings, source.outcomes())
+    for number, request in enumerate(found.requests if show else (), 1):
+        say(f"Request {number}", bold=True)
+        say(f"{request.system}\n{request.user}")
     say(
         f"{counted(found.outcomes, 'outcome')}: {found.known:,} already known, "
         f"{found.diagnostic:,} diagnostic."
     )
     say(
         f"A model would take about {counted(found.calls, 'call')}, {found.prompt_tokens:,} prompt "
-        f"tokens and {found.completion_tokens:,} completion tokens."
+        f"tokens and up to {found.completion_tokens:,} completion tokens."
     )
     budget = settings.max_evolution_calls_per_run
     if not settings.model:
         say("No model is set, so the miner would do it for free.")
     elif 0 < budget < found.calls:
         say(f"This run would stop at {counted(budget, 'call')} (--max-calls) and defer the rest.")
+    if settings.model and budget:
+        say(f"A run never takes more than {budget * settings.max_call_tokens:,} tokens.")
     say("Nothing was stored or sent.")
 
 

@@ -1,4 +1,4 @@
-"""Which episodes are worth a model's reading now, which wait for one, and which are only counted."""
+"""Which episodes a model should read now, which wait for one, and which are only counted."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -178,8 +178,8 @@ class _Planner:
             elif not room or (targets and all((job.family, t.id) in voted for t in targets)):
                 self._count(job, [t for t in targets if not isinstance(t, Lesson)])
             elif len(under_way) < room and job.family not in under_way:
-                if self._ask(job, _priority(kind, job)):
-                    under_way.add(job.family)
+                self._ask(job, _priority(kind, job))
+                under_way |= {job.family} if job.state == "ready" else set()
         left = sum(job.state == "waiting" for job in waiting)
         if len(waiting) < limit:
             kind.waiting = left
@@ -187,7 +187,7 @@ class _Planner:
             kind.waiting = max(1, kind.waiting - (len(waiting) - left))
             kind.due = left < len(waiting)
 
-    def _ask(self, job: Job, priority: int) -> bool:
+    def _ask(self, job: Job, priority: int) -> None:
         payer = job.tenant, job.run
         if payer not in self._allowances:
             self._allowances[payer] = budget.allowance(self._db, self._settings, *payer)
@@ -195,7 +195,6 @@ class _Planner:
         if allowance.left == 0:
             job.state, job.error, job.until = "deferred", "out of budget", allowance.renewed_at
         self._moved.append(job)
-        return job.state == "ready"
 
     def _count(self, job: Job, targets: Sequence[Candidate | Cluster]) -> None:
         job.state = "running"
@@ -208,7 +207,6 @@ class _Planner:
 def _priority(kind: Kind, job: Job) -> int:
     """Within its urgency, what repeats most goes first."""
     urgency = job.priority - job.priority % repeats.STEP
-    # Another trial of a task that has been read adds no family.
     if kind.targets and urgency != repeats.SUCCESS and kind.asked > 1:
         return repeats.FOLLOW_UP
     return urgency + repeats.STEP // 2 - kind.waiting.bit_length() + min(kind.asked, 20)

@@ -2,12 +2,13 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from ..contracts.outcome import Outcome
+from ..contracts.work import QUEUES, Queue
 from ..control import housekeeping
 from ..evidence import intake
-from ..evidence.arrivals import prepare
+from ..evidence.arrivals import Arrival, prepare
 from ..jobs import dispatch
 from ..reflectors.provider import Misconfigured, ProviderError, Unreachable
 from ..runtime.context import Context
@@ -20,8 +21,11 @@ UNREACHABLE_SECONDS, OUTAGE_SECONDS = 5, 120
 
 
 def take_in(context: Context, outcomes: Iterable[Outcome]) -> Counter[str]:
+    return store(context, (prepare(context.settings, each, context.run) for each in outcomes))
+
+
+def store(context: Context, arrivals: Iterable[Arrival]) -> Counter[str]:
     counts = Counter[str]()
-    arrivals = (prepare(context.settings, outcome, context.run) for outcome in outcomes)
     for batch in batches(arrivals, BATCH, lambda arrival: arrival.size):
         with context.ledger.write() as db:
             counts += intake.accept(db, context.settings, batch)
@@ -29,11 +33,13 @@ def take_in(context: Context, outcomes: Iterable[Outcome]) -> Counter[str]:
 
 
 def work(
-    context: Context, on_progress: Callable[[int], None] | None = None
+    context: Context,
+    on_progress: Callable[[int], None] | None = None,
+    queues: Sequence[Queue] = QUEUES,
 ) -> ProviderError | None:
     """Returns what is wrong with the provider, if the model's work had to be left for later."""
     given_up: ProviderError | None = None
-    with embedded_worker(context, local=True) as service:
+    with embedded_worker(context, queues, local=True) as service:
         shown = 0.0
         while context.leases or dispatch.awaited(context, service.queues):
             if on_progress and time.monotonic() - shown > 0.25:

@@ -159,7 +159,7 @@ def once_each(ranked: Sequence[Lesson]) -> Iterator[Lesson]:
     """Without what a better line says too."""
     remedies = [x for x in ranked if x.kind in ("fix", "convention")]
     advised = {name for x in remedies for name in x.details.get("advises", ())}
-    # Of two Lessons on one trouble, a remedy that was seen to work beats a model's, and that a fact.
+    # On one trouble, a remedy that was seen to work beats a model's Lesson, and that a bare fact.
     mended = {x.cluster for x in remedies}
     explained = {key for x in ranked for key in x.details.get("same_as", ())}
     said = set[object]()

@@ -37,7 +37,7 @@ def shortfall(target: Cluster | Candidate | Lesson, settings: Settings) -> int:
 
 
 def passed_milestone(before: int, after: int, need: int) -> bool:
-    """A live workflow or Lesson is looked at again as its evidence doubles, then at a steady pace."""
+    """What is served is looked at again as its evidence doubles, then at a steady pace."""
 
     def milestone(votes: int) -> int:
         return (min(votes, EVIDENCE_WINDOW) // need).bit_length() + votes // EVIDENCE_WINDOW

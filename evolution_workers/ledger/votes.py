@@ -80,7 +80,7 @@ def of_episodes(db: Connection, episode_ids: Collection[str]) -> list[Vote]:
 
 def is_note(vote: Vote) -> bool:
     """Whether it is for one of the miner's notes, which a model's reading leaves standing."""
-    return bool(seen := vote.evidence.get("seen")) and seen["kind"] != "verdict"
+    return vote.evidence.get("seen", {}).get("kind") not in (None, "verdict")
 
 
 def withdraw(

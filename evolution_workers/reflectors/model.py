@@ -16,6 +16,7 @@ from .limits import TokenLimits
 from .provider import Completion, Request, estimated_tokens, extract_json
 
 Reply = TypeVar("Reply", bound=BaseModel)
+Answer = TypeVar("Answer")
 Item = TypeVar("Item", bound=Labelled)
 
 LONGEST_REPLY = 8_000  # tokens; many models can give no more
@@ -57,12 +58,18 @@ class ModelReflector:
 
     def ask(self, request: Request, reply: type[Reply]) -> tuple[Reply, bool]:
         """The items that are sound, and whether those are all that the model had to say."""
+        return self._ask(request, lambda completion: _parsed(completion, reply))
+
+    def ask_for_one(self, request: Request, reply: type[Reply]) -> Reply:
+        return self._ask(request, lambda x: reply.model_validate_json(extract_json(x.text)))
+
+    def _ask(self, request: Request, parse: Callable[[Completion], Answer]) -> Answer:
         if self._complaint:
             note = f"\nYour last reply was unusable ({self._complaint}). Reply again, briefly."
             request = replace(request, user=request.user + note)
         completion = self._complete(request)
         try:
-            answer, is_whole = _parsed(completion, reply)
+            answer = parse(completion)
         except ValueError as error:
             cause = (
                 describe(error)
@@ -73,7 +80,7 @@ class ModelReflector:
                 request, "it was cut off" if completion.truncated else cause
             ) from None
         self._complaint = ""
-        return answer, is_whole
+        return answer
 
     def complain(self, request: Request, cause: str) -> BadReply:
         self._complaint = cause

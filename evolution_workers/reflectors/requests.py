@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -118,15 +118,23 @@ def _about(
     purpose: str, prompt: str, reply: type[BaseModel], clusters: list[dict[str, Any]], tokens: int
 ) -> Request:
     data = {"clusters": [{"label": f"C{n}"} | cluster for n, cluster in enumerate(clusters, 1)]}
-    user = json.dumps(_filled(data), ensure_ascii=False, separators=(",", ":"))
-    room = _LEAST + tokens * len(clusters)
-    return Request(purpose, _instructions(prompt), user, _schema(reply), room)
+    request = of_data(purpose, prompt, reply, _unquoted(data))
+    return replace(request, reply_tokens=_LEAST + tokens * len(clusters))
 
 
-def _filled(value: Any) -> Any:
+def of_data(
+    purpose: str, prompt: str, reply: type[BaseModel], data: Any, without: tuple[str, ...] = ()
+) -> Request:
+    user = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+    return Request(purpose, _instructions(prompt), user, _schema(reply, without), 2 * _LEAST)
+
+
+def _unquoted(value: Any) -> Any:
     """Without what is empty. No text has a quotation mark left, so none can pass for a label."""
     if isinstance(value, dict):
-        return {k: kept for k, v in value.items() if (kept := _filled(v)) not in (None, "", [], {})}
+        return {
+            k: kept for k, v in value.items() if (kept := _unquoted(v)) not in (None, "", [], {})
+        }
     if isinstance(value, list):
-        return [*map(_filled, value)]
+        return [*map(_unquoted, value)]
     return plain(value) if isinstance(value, str) else value

@@ -14,7 +14,7 @@ from ..learning.consensus import PROPOSAL_LISTS
 from ..learning.screening import tidy
 from ..safety import redact
 from .model import BadReply, ModelReflector
-from .requests import _request
+from .requests import of_data
 
 SKILL_CHARS, FIELD_CHARS = 12_000, 2_000
 
@@ -33,8 +33,8 @@ class Writer(ModelReflector):
 
     def draft(self, requirement: str, tools: Sequence[str], lessons: Sequence[str]) -> Section:
         data = {"requirement": requirement, "tools": [*tools], "lessons": [*lessons]}
-        request = _request("draft", ["draft"], WorkflowProposal, data, ("skill_name",))
-        reply = self._ask(request, WorkflowProposal)
+        request = of_data("draft", "draft", WorkflowProposal, data, ("skill_name",))
+        reply = self.ask_for_one(request, WorkflowProposal)
         lists = {name: _lines(getattr(reply, name)) for name in PROPOSAL_LISTS}
         key, description = slug(tidy(reply.workflow_key)), tidy(reply.description)
         return self._checked(Section(workflow_key=key, description=description, **lists))
@@ -48,7 +48,7 @@ class Writer(ModelReflector):
             "current": [*map(excerpt, getattr(section, part))],
             "trials": [*trials],
         }
-        lines = _lines(self._ask(_request("rewrite", ["rewrite"], Part, data), Part).lines)
+        lines = _lines(self.ask_for_one(of_data("rewrite", "rewrite", Part, data), Part).lines)
         lists = {name: getattr(section, name) for name in PROPOSAL_LISTS} | {part: lines}
         self._checked(
             Section(workflow_key=section.workflow_key, description=section.description, **lists)

@@ -16,7 +16,9 @@ from .knowledge import Knowledge
 
 
 class Context:
-    def __init__(self, settings: Settings, lock_timeout: float = 60) -> None:
+    def __init__(
+        self, settings: Settings, lock_timeout: float = 60, provider: Provider | None = None
+    ) -> None:
         self.ledger = Ledger(settings, lock_timeout)
         self.settings = settings if settings.evidence else _with_evidence(settings, self.ledger)
         self.knowledge = Knowledge()
@@ -31,7 +33,7 @@ class Context:
         # The provider's latest failure and when its failures began; None while it answers.
         self.trouble: tuple[ProviderError, float] | None = None
         self.limits = TokenLimits(settings.max_call_tokens)
-        self._provider: Provider | None = None
+        self._provider = provider
         self._connecting = threading.Lock()
 
     def provider(self) -> Provider:
