@@ -9,6 +9,7 @@ UPGRADED_FROM_NAMES = "upgraded-from-names"
 
 # The priority of a job that is the miner's, and so is free, even where there is a model.
 MINING = -1
+URGENCY_STEP = 100  # priorities within one step are about as urgent
 
 Queue = Literal["reflection", "synthesis", "promotion"]
 QUEUES: tuple[Queue, ...] = ("reflection", "synthesis", "promotion")

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from ..contracts.records import Candidate, Cluster, Lesson
 from ..contracts.settings import Settings
-from ..contracts.work import MINING, Job, Kind
+from ..contracts.work import MINING, URGENCY_STEP, Job, Kind
 from ..learning import repeats
 from ..ledger import budget, jobs, journal, tables, votes
 from ..ledger.tables import episodes, kinds
@@ -206,7 +206,7 @@ class _Planner:
 
 def _priority(kind: Kind, job: Job) -> int:
     """Within its urgency, what repeats most goes first."""
-    urgency = job.priority - job.priority % repeats.STEP
+    urgency = job.priority - job.priority % URGENCY_STEP
     if kind.targets and urgency != repeats.SUCCESS and kind.asked > 1:
         return repeats.FOLLOW_UP
-    return urgency + repeats.STEP // 2 - kind.waiting.bit_length() + min(kind.asked, 20)
+    return urgency + URGENCY_STEP // 2 - kind.waiting.bit_length() + min(kind.asked, 20)

@@ -31,15 +31,7 @@ _ANY = sa.select(_EXISTS)
 _OWN = sa.select(_EXISTS.where((_job.run == sa.bindparam("run")) | (_job.queue == "promotion")))
 _ANY_MINING = sa.select(_EXISTS.where(_job.priority == MINING))
 _IN_HAND = (
-    sa.select(
-        _job.token,
-        _job.owner,
-        _job.queue,
-        _job.tenant,
-        _job.run,
-        _job.topic,
-        (_job.priority > MINING).label("paid"),
-    )
+    sa.select(_job["token", "owner", "queue", "tenant", "run", "topic", "priority"])
     .where(_job.state.in_(jobs.IN_HAND))
     .distinct()
 )
@@ -117,7 +109,7 @@ class _Picker:
         own = [row for row in self._in_hand if row.owner == context.worker]
         self._busy = len({row.token for row in own})
         self._free = threads - self._busy
-        mining = {row.token for row in own if not (row.paid and self._settings.model)}
+        mining = {row.token for row in own if row.priority == MINING or not self._settings.model}
         self._miners = MINER_SLOTS - len(mining)
         self.messages: list[list[Job]] = []
 
@@ -153,14 +145,15 @@ class _Picker:
             self._free = min(self._free, PROBES - self._busy - len(self.messages))
         if self._free <= 0:
             return
-        calls = {(r.token, r.queue, r.tenant, r.run) for r in self._in_hand if r.paid}
-        purse = Purse(db, self._settings, [call[1:] for call in calls])
+        paid = [row for row in self._in_hand if row.priority > MINING]
+        calls = {row.token: row for row in sorted(paid, key=lambda row: -row.priority)}.values()
+        purse = Purse(db, self._settings, [(r.queue, r.tenant, r.run, r.priority) for r in calls])
         ripe = self._ready("synthesis", CLUSTERS_AT_ONCE)
         if not self._in_phases:
             self._send_groups(groups(ripe, {}), purse.take_two)
             ripe = [job for job in ripe if job.state == "ready"]
         purse.reserve_for(ripe)
-        busy = Counter(topic for _, topic in {(r.token, r.topic) for r in self._in_hand if r.paid})
+        busy = Counter(topic for _, topic in {(r.token, r.topic) for r in paid})
         allowed = triage.groups_at_once(db, busy.keys() - {""})
         full = [topic for topic, most in allowed.items() if busy[topic] >= most]
         ready = self._ready("reflection", EPISODES_AT_ONCE, full)

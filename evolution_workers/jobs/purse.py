@@ -11,25 +11,28 @@ from sqlalchemy import Connection
 
 from ..contracts.settings import Settings
 from ..contracts.tenants import owner_of
-from ..contracts.work import Job, Queue
+from ..contracts.work import URGENCY_STEP, Job, Queue
 from ..ledger import budget
 from .groups import CLUSTERS_AT_ONCE, groups
 
 Payer = tuple[str, str]  # an owner, and a run
 
+_AMPLE = 200  # calls
 _CLUSTERS_A_READING = 8  # that one call may ripen
 
 
 class Purse:
     def __init__(
-        self, db: Connection, settings: Settings, in_hand: Iterable[tuple[Queue, str, str]]
+        self, db: Connection, settings: Settings, in_hand: Iterable[tuple[Queue, str, str, int]]
     ) -> None:
-        """`in_hand` has the queue, the tenant and the run of each call that is under way."""
+        """`in_hand` has the queue, the tenant, the run and the priority of each call under way."""
         self._db, self._settings = db, settings
         self._reading, self._writing = Counter[Payer](), Counter[Payer]()
-        for queue, tenant, run in in_hand:
-            self._reading[owner_of(tenant), run] += queue == "reflection"
+        self._urgency: dict[Payer, int] = {}  # of the most urgent reading
+        for queue, tenant, run, priority in in_hand:
             self._writing[owner_of(tenant), run] += queue == "synthesis"
+            if queue == "reflection":
+                self._begin((owner_of(tenant), run), priority)
         self._left: dict[Payer, int | None] = {}
         self._ripe, self._ripe_groups = Counter[Payer](), Counter[Payer]()
         self.is_stuck = False  # reading cannot go on before Lessons are written
@@ -49,8 +52,16 @@ class Purse:
         if (left := self._calls_left(payer)) and left < needed and not is_idle:
             self.is_stuck |= not reading
             return False
-        self._reading[payer] += 1
+        # More of the urgent work may follow the reply that is awaited.
+        priority = min(job.priority for job in group)
+        if left and left < _AMPLE and priority // URGENCY_STEP > self._urgency.get(payer, priority):
+            return False
+        self._begin(payer, priority)
         return True
+
+    def _begin(self, payer: Payer, priority: int) -> None:
+        self._reading[payer] += 1
+        self._urgency[payer] = min(priority // URGENCY_STEP, self._urgency.get(payer, priority))
 
     def take_two(self, group: Sequence[Job]) -> bool:
         """For writing Lessons and validating them."""

@@ -11,6 +11,7 @@ from ..learning.outages import is_outage
 from ..learning.policy import Ruling
 from ..learning.terms import terms
 from ..learning.transcripts import GAP, bounded, only_looks, shortened
+from ..safety import telling_line
 
 MOST_CALLS = 60
 # Characters for the transcript of a failure, of other trouble and of a success. A coding agent's
@@ -134,8 +135,8 @@ def _result(entry: Entry, chars: int) -> str:
     if entry.status == "refused":
         return " -> the user refused it"
     if entry.status == "failed":
-        is_external = is_outage(entry.text)
-        return f" -> error: {'an outage' if is_external else shortened(entry.text, chars)}"
+        error = entry.text if len(entry.text) <= chars else telling_line(entry.text)
+        return f" -> error: {'an outage' if is_outage(error) else shortened(error, chars)}"
     # An action's result mostly repeats its arguments.
     room = chars if only_looks(entry) else chars // 4
     return f" -> {shortened(_compact(entry.text), room)}" if entry.text else ""

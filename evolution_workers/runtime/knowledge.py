@@ -164,7 +164,7 @@ class Knowledge:
                 candidates=candidates,
                 clusters=(pick(self.clusters, 12) if skill else mistakes)
                 + [cluster for name in supporting for cluster in pick(self.clusters, 3, name)],
-                lessons=lessons,
+                lessons=[x for x in lessons if x.kind not in ("command", "error")],
             )
 
     def _skills(self, tenant: str, primary: str, query: Terms) -> list[Summary]:
