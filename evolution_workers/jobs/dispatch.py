@@ -31,7 +31,7 @@ _ANY = sa.select(_EXISTS)
 _OWN = sa.select(_EXISTS.where((_job.run == sa.bindparam("run")) | (_job.queue == "promotion")))
 _ANY_MINING = sa.select(_EXISTS.where(_job.priority == MINING))
 _IN_HAND = (
-    sa.select(_job["token", "owner", "queue", "tenant", "run", "topic", "priority"])
+    sa.select(_job.token, _job.owner, _job.queue, _job.tenant, _job.run, _job.topic, _job.priority)
     .where(_job.state.in_(jobs.IN_HAND))
     .distinct()
 )
