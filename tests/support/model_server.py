@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from .grouping import answer_each
+
 DROP = object()  # Close the connection without a reply.
 
 
@@ -37,6 +39,7 @@ class Call:
     body: dict
     path: str
     headers: dict
+    item: str = ""  # the episode or cluster that `respond` is asked about
 
 
 class ModelServer:
@@ -51,6 +54,7 @@ class ModelServer:
 
     def __init__(self, respond):
         self.respond = respond
+        self.whole = False  # whether `respond` answers a group at once, and not item by item
         self.models = ["stand-in"]
         self.props = None
         self.requests = []
@@ -81,7 +85,7 @@ class ModelServer:
             self._in_flight += 1
             self.peak_in_flight = max(self.peak_in_flight, self._in_flight)
         try:
-            return self.respond(call)
+            return self.respond(call) if self.whole else answer_each(self.respond, call)
         except Exception as error:
             self._errors.append(error)
             return Fault(500, "The test's respond() raised.")

@@ -1,7 +1,5 @@
 """Outcomes and model replies for a small shop, in which agents refund orders."""
 
-import json
-
 REFUND = ("get_order", "check_policy", "refund_order")
 STEPS = ["Look up the order", "Check the refund policy", "Issue the refund to the original card"]
 TOO_MUCH = "amount 120 exceeds the refundable balance"
@@ -46,7 +44,7 @@ def failures(count, start=0, **fields):
     return [failure(f"f{n}", **fields) for n in range(start, start + count)]
 
 
-def proposal(name="refund-order", steps=STEPS, confidence=0.9, reply=None, **fields):
+def proposal(name="refund-order", steps=STEPS, **fields):
     candidate = {
         "skill_name": name,
         "workflow_key": name,
@@ -54,9 +52,7 @@ def proposal(name="refund-order", steps=STEPS, confidence=0.9, reply=None, **fie
         "steps": steps,
         "verification_checkpoints": ["The refund shows on the order"],
     } | fields
-    return {"reusable": True, "confidence": confidence, "skill_candidate": candidate} | (
-        reply or {}
-    )
+    return {"skill_candidates": [candidate]}
 
 
 def observation(pattern="refund-over-balance", reason="workflow_related", **fields):
@@ -69,7 +65,7 @@ def observation(pattern="refund-over-balance", reason="workflow_related", **fiel
         "does_not_apply_when": ["Only answering a question"],
         "recovery_principle": "Read the refundable balance first",
     } | fields
-    return {"confidence": 0.9, "failure_observations": [seen]}
+    return {"failure_observations": [seen]}
 
 
 def lesson(**fields):
@@ -85,9 +81,9 @@ def validation(**fields):
     return {"reusable": True, "contains_specific_answer": False, "confidence": 0.9} | fields
 
 
-def shown(call):
-    """The data of a request to the model."""
-    return json.loads(call.user)
+def goal_of(call):
+    return call.item.partition("
+")[0].removeprefix("goal: ")
 
 
 def sensible(call):
@@ -96,4 +92,4 @@ def sensible(call):
         return lesson()
     if call.purpose == "validation":
         return validation()
-    return proposal() if shown(call)["episode"]["verdict"] == "success" else observation()
+    return proposal() if "\nverdict: success" in call.item else observation()
