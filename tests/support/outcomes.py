@@ -82,8 +82,7 @@ def validation(**fields):
 
 
 def goal_of(call):
-    return call.item.partition("
-")[0].removeprefix("goal: ")
+    return call.item.partition("\n")[0].removeprefix("goal: ")
 
 
 def sensible(call):
