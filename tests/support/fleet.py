@@ -16,7 +16,7 @@ from evolution_workers.views import status
 from tests.support.outcomes import success
 
 PATIENCE_SECONDS = 60
-NOTHING = {"confidence": 0.9}
+NOTHING = {"failure_observations": []}
 
 
 class Fleet:
@@ -124,11 +124,16 @@ def word(number):
 
 
 def unrelated(count, start=0):
-    """Outcomes that repeat nothing, so that each needs a model call of its own."""
+    """Outcomes that repeat nothing, so that a model has to read each."""
     return [
         success(f"u{n}", tools=(f"open_{word(n)}", f"close_{word(n)}"), goal=f"close the {word(n)}")
         for n in range(start, start + count)
     ]
+
+
+def apart(count, start=0):
+    """Each is of another run too, so that it needs a model call of its own."""
+    return [outcome | {"run_id": outcome["task_id"]} for outcome in unrelated(count, start)]
 
 
 class Gate:

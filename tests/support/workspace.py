@@ -33,7 +33,8 @@ class Workspace:
         return self
 
     def use_model(self, server, /, **settings):
-        return self.set(**{"model": "openai:m", "base_url": server.url, "max_calls": 0} | settings)
+        usual = {"model": "openai:m", "max_calls": 0, "group_wait_seconds": 0.1}
+        return self.set(**usual | {"base_url": server.url} | settings)
 
     @property
     def settings(self):
