@@ -28,7 +28,8 @@ _job = tables.jobs.c
 _queues = _job.queue.in_(sa.bindparam("queues", expanding=True))
 _EXISTS = sa.exists().where(_job.state.in_(sa.bindparam("states", expanding=True)), _queues)
 _ANY = sa.select(_EXISTS)
-_OWN = sa.select(_EXISTS.where((_job.run == sa.bindparam("run")) | (_job.queue == "promotion")))
+_IS_FREE = (_job.queue == "promotion") | ((_job.queue == "synthesis") & (_job.priority == MINING))
+_OWN = sa.select(_EXISTS.where((_job.run == sa.bindparam("run")) | _IS_FREE))
 _ANY_MINING = sa.select(_EXISTS.where(_job.priority == MINING))
 _IN_HAND = (
     sa.select(_job.token, _job.owner, _job.queue, _job.tenant, _job.run, _job.topic, _job.priority)

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from ..contracts import ids
 from ..contracts.dates import iso
 from ..contracts.errors import NotFound
-from ..contracts.records import Candidate, Cluster, Episode, Lesson, Revision
+from ..contracts.records import Candidate, Cluster, Episode, Lesson, Revision, Vote
 from ..contracts.settings import Settings
 from ..contracts.tenants import project_of
 from ..learning.thresholds import needed
@@ -21,9 +21,13 @@ from ..ledger.store import Store
 from ..safety import safe_id
 from ..skills import catalog, revisions
 from . import queries
-from .listings import episode_line, episode_row
+from .listings import episode_line, evidence_rows, quote_of
 
 MOST_SHOWN = 10
+_GATES = {
+    "miner": "passed the content policy",
+    "model": "passed the content policy, the check of its literals, and validation by the model",
+}
 
 
 @dataclass(slots=True)
@@ -129,9 +133,7 @@ class _Walk:
             applies_when=lesson.applies_when,
             does_not_apply_when=lesson.does_not_apply_when,
             reason=lesson.reason,
-            gates=f"passed the content policy, and validation by the {lesson.reflector}"
-            if lesson.reflector
-            else None,
+            gates=_GATES.get(lesson.reflector or ""),
         )
         return Node(
             f"Lesson {lesson.id} ({lesson.status}, {lesson.skill or 'no Skill yet'})",
@@ -147,9 +149,7 @@ class _Walk:
             Node(" → ".join(filter(None, (item["action_semantics"], item.get("reason")))))
             for item in body.get("lineage", [])[:50]
         ]
-        cast = [
-            self._vote(v.target, v.seated) for v in tables.votes.where(self._db, episode=episode.id)
-        ]
+        cast = [self._vote(vote) for vote in tables.votes.where(self._db, episode=episode.id)]
         by = f" by the {episode.reflector}" if episode.status == "reflected" else ""
         return Node(
             f"Episode {episode.id} ({episode.classed}, {episode.status}{by})",
@@ -160,25 +160,27 @@ class _Walk:
             + self._events(episode.id),
         )
 
-    def _vote(self, target: str, seated: bool) -> Node:
+    def _vote(self, vote: Vote) -> Node:
+        target = vote.target
         text = f"against Lesson {target}"
         if cluster := tables.clusters.get(self._db, target):
             text = f"cluster {target} ({cluster.lesson or cluster.status}): {cluster.summary}"
         elif candidate := tables.candidates.get(self._db, target):
             text = f"candidate {target} ({candidate.status}): Skill {candidate.skill}"
-        return Node(text if seated else f"{text} (another trial of this task holds the vote)")
+        text += "" if vote.seated else " (another trial of this task holds the vote)"
+        return Node(text, _facts(quote=quote_of(vote)))
 
     def _support(self, target: Cluster | Candidate) -> list[Node]:
         voters = [vote.episode for vote in votes.latest(self._db, target.id, MOST_SHOWN)]
-        nodes = self._episodes(voters)
+        nodes = self._episodes(voters, target.id)
         if more := target.support - len(nodes):
             nodes.append(Node(f"and {more} more"))
         need = needed(target, self._settings)
         return [Node(f"Evidence: {target.support} independent tasks ({need} needed)", nodes)]
 
-    def _episodes(self, episode_ids: list[str]) -> list[Node]:
-        found = tables.episodes.many(self._db, episode_ids[:MOST_SHOWN])
-        return [Node(episode_line(episode_row(episode))) for episode in found]
+    def _episodes(self, episode_ids: list[str], target: str = "") -> list[Node]:
+        rows = evidence_rows(self._db, target, episode_ids[:MOST_SHOWN])
+        return [Node(episode_line(row), _facts(quote=row["quote"])) for row in rows]
 
     def _events(self, subject: str) -> list[Node]:
         query = queries.events(None, subject).limit(MOST_SHOWN)

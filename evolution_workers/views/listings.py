@@ -1,6 +1,7 @@
 """Lessons, Skills and episodes as plain data, for every interface that lists them."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 import sqlalchemy as sa
@@ -8,9 +9,9 @@ from sqlalchemy import Connection
 
 from ..contracts import ids
 from ..contracts.dates import iso
-from ..contracts.records import Episode, Lesson, Revision, Row, Skill
+from ..contracts.records import Episode, Lesson, Revision, Row, Skill, Vote
 from ..contracts.tenants import SHARED, labels, served_in
-from ..ledger import tables
+from ..ledger import tables, votes
 from ..skills import catalog
 from . import queries
 
@@ -102,6 +103,18 @@ def episode_row(episode: Episode) -> Row:
         "tool_calls": episode.tool_calls,
         "completed_at": iso(episode.completed_at),
     }
+
+
+def evidence_rows(db: Connection, target: str, episode_ids: Sequence[str]) -> list[Row]:
+    """The episodes in this order, each with its words that made it a vote for `target`."""
+    cast = (vote for vote in votes.of_episodes(db, episode_ids) if vote.target == target)
+    quotes = {vote.episode: quote_of(vote) for vote in cast}
+    found = {episode.id: episode for episode in tables.episodes.many(db, episode_ids)}
+    return [episode_row(found[x]) | {"quote": quotes.get(x, "")} for x in episode_ids if x in found]
+
+
+def quote_of(vote: Vote) -> str:
+    return str(vote.evidence.get("quote") or vote.evidence.get("seen", {}).get("said", ""))
 
 
 def episode_line(row: Row) -> str:

@@ -173,9 +173,7 @@ def _evidence(db: Connection, target: str, number: int) -> Page[Row]:
     query = sa.select(vote.episode).where(vote.target == target, vote.seated == sa.true())
     query = query.order_by(vote.reflected.desc(), vote.completed_at.desc())
     keys = _page([*db.scalars(_window(query, number))], number)
-    found = {episode.id: episode for episode in tables.episodes.many(db, keys.items)}
-    rows = [listings.episode_row(found[key]) for key in keys.items if key in found]
-    return Page(rows, number, keys.more)
+    return Page(listings.evidence_rows(db, target, keys.items), number, keys.more)
 
 
 def _progress(target: Cluster | Candidate, settings: Settings) -> Row:

@@ -51,11 +51,12 @@ def held(db: Connection, key: str, tenant: str | None = None) -> Held:
         before = served.document if served else None
         title = f"Revision {item.number} of {item.skill}" if served else f"New Skill {item.skill}"
         after = revisions.document_now(served, item)
-        voters, gates = item.evidence, item.gates
+        target, voters, gates = item.candidate, item.evidence, item.gates
     else:
         before, after = None, render_lesson(item).encode()
         title = f"New Lesson for {item.skill or item.workflow_key}"
-        voters, gates = [vote.episode for vote in votes.latest(db, item.cluster, MOST_EVIDENCE)], []
+        target, gates = item.cluster, []
+        voters = [vote.episode for vote in votes.latest(db, target, MOST_EVIDENCE)]
     return Held(
         id=item.id,
         kind=type(item).__name__.lower(),
@@ -67,7 +68,7 @@ def held(db: Connection, key: str, tenant: str | None = None) -> Held:
         since=iso(item.created_at),
         diff=text_diff(before, after, "now", "proposed"),
         gates=gates,
-        evidence=[*map(listings.episode_row, tables.episodes.many(db, voters[:MOST_EVIDENCE]))],
+        evidence=listings.evidence_rows(db, target, voters[:MOST_EVIDENCE]),
     )
 
 
