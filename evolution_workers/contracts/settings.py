@@ -75,6 +75,7 @@ class Settings(BaseModel):
 
     max_evolution_calls_per_run: Count = 20
     max_call_tokens: int = Field(32_000, ge=2_000, le=10**7)
+    max_episodes_per_call: int = Field(60, ge=1, le=500)
     group_wait_seconds: Annotated[float, Field(ge=0, le=86_400)] = 5
     max_calls_per_day: Count | None = None
     requests_per_minute: Count = 0

@@ -21,7 +21,13 @@ from ..runtime.context import Context
 from . import local_run
 
 # Nothing else is carried over, so no webhook, plugin or server hears of it.
-_SETTINGS = {"min_lesson_episodes", "min_successful_episodes", "max_call_tokens", "evidence"}
+_SETTINGS = {
+    "min_lesson_episodes",
+    "min_successful_episodes",
+    "max_call_tokens",
+    "max_episodes_per_call",
+    "evidence",
+}
 _LESSON_PROMPT_TOKENS, _LESSON_REPLY_TOKENS, _CALL_TOKENS = 600, 300, 600
 
 

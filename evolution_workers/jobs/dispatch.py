@@ -12,7 +12,7 @@ from ..contracts.settings import Settings
 from ..contracts.work import MINING, QUEUES, Job, JobState, Queue
 from ..ledger import budget, jobs, tables
 from ..runtime.context import Context
-from .groups import CLUSTERS_AT_ONCE, EPISODES_AT_ONCE, company, groups
+from .groups import CLUSTERS_AT_ONCE, company, groups
 from .metering import misconfiguration
 from .purse import Purse
 
@@ -157,10 +157,11 @@ class _Picker:
         busy = Counter(topic for _, topic in {(r.token, r.topic) for r in paid})
         allowed = triage.groups_at_once(db, busy.keys() - {""})
         full = [topic for topic, most in allowed.items() if busy[topic] >= most]
-        ready = self._ready("reflection", EPISODES_AT_ONCE, full)
+        size = self._settings.max_episodes_per_call
+        ready = self._ready("reflection", size, full)
         allowed = triage.groups_at_once(db, {job.topic for job in ready})
         slots = {topic: most - busy[topic] for topic, most in allowed.items()}
-        self._send_groups(groups(ready, slots), purse.take_one)
+        self._send_groups(groups(ready, slots, size), purse.take_one, size)
         # With all the evidence that it can pay for, a run writes its Lessons in the fewest calls.
         if self._in_phases and (purse.is_stuck or not self.is_pending(["reflection"])):
             self._send_groups(groups(ripe, {}), purse.take_two)
@@ -171,11 +172,13 @@ class _Picker:
         where = {"state": "ready", "queue": queue, "limit": min(self._free * size, MOST_WEIGHED)}
         return tables.jobs.all(self._db, _NEXT_PAID, **where, busy=busy)
 
-    def _send_groups(self, found: list[list[Job]], pay: Callable[[list[Job]], bool]) -> None:
+    def _send_groups(
+        self, found: list[list[Job]], pay: Callable[[list[Job]], bool], most: int = CLUSTERS_AT_ONCE
+    ) -> None:
         patience = 0 if self._in_phases else self._settings.group_wait_seconds
         for group in found:
             has_waited = min(job.created_at for job in group) + patience <= time.time()
-            is_full = 2 * len(group) > company(group[0])
+            is_full = 2 * len(group) > company(group[0], most)
             if self._free > 0 and (is_full or has_waited) and pay(group):
                 self._send(group)
 

@@ -6,24 +6,26 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..contracts.work import Job
 from ..ledger.jobs import SUSPECT_STRIKES
 
-EPISODES_AT_ONCE, CLUSTERS_AT_ONCE = 60, 24
+CLUSTERS_AT_ONCE = 24
 
 
-def company(job: Job) -> int:
+def company(job: Job, most: int) -> int:
     """The most jobs in its call. One that may be at fault goes alone."""
     if job.failures or job.strikes >= SUSPECT_STRIKES:
         return 1
-    return job.company or (EPISODES_AT_ONCE if job.step == "reflect" else CLUSTERS_AT_ONCE)
+    return min(job.company or most, most)
 
 
-def groups(ready: Sequence[Job], slots: Mapping[str, int]) -> list[list[Job]]:
+def groups(
+    ready: Sequence[Job], slots: Mapping[str, int], most: int = CLUSTERS_AT_ONCE
+) -> list[list[Job]]:
     """Jobs of one tenant and run, in the order of their first. A topic is kept together.
 
     `slots` says into how many groups each topic may go, if there is a bound.
     """
     topics: defaultdict[tuple[str, str, int, str], list[Job]] = defaultdict(list)
     for job in ready:
-        topics[job.tenant, job.run, company(job), job.topic].append(job)
+        topics[job.tenant, job.run, company(job, most), job.topic].append(job)
     found: list[list[Job]] = []
     unfilled: defaultdict[tuple[str, str, int], list[list[Job]]] = defaultdict(list)
     left = dict(slots)

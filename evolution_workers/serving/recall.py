@@ -192,7 +192,7 @@ class _Search:
         if has_tool:
             # Evidence from tasks of all kinds makes it a Lesson about the tool, for any task.
             is_of_a_kind = fitting.kind_fit(lesson.details.get("telling", {}), task) is not None
-            usual = usual if is_of_a_kind or not lesson.kind else frozenset()
+            usual = usual if is_of_a_kind else frozenset()
             related = not (task and usual) or usual & task or fitting.touches(lesson, task)
             return _BY_TOOL * bool(related)
         return _BY_TOOL * (lesson.skill in skills)
