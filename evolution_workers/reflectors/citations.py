@@ -15,10 +15,12 @@ from ..contracts.replies import (
 from ..learning.consensus import PROPOSAL_LISTS
 from ..learning.screening import Reading
 from ..learning.task_specific_names import held, masked, names_in
+from ..learning.tools import tools_used
 from .pages import Page
 
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
 _ELISION = re.compile(r"…|\.\.\.")
+_SENTENCE_END = re.compile(r"(?<=[.;。])\s+")
 _CODE = re.compile(r"`([^`]+)`")
 _SLOT = re.compile(r"<[^<>]*>|\[[a-z]+(?:-\d+)?\]")
 _NAME = re.compile(r"\w[\w-]*", re.ASCII)
@@ -70,8 +72,9 @@ class _Source:
     def calls(self) -> set[str]:
         outcome = self.page.outcome
         called = [name for x in outcome.lineage for name in (x.action_semantics, *x.input_keys)]
-        shown = [name for line in self.page.lines for name in re.findall(r"call: (\S+?)\(", line)]
-        return vocabulary([*called, *shown, *(a.skill_name for a in outcome.skill_activations)])
+        called += [entry.tool for entry in outcome.transcript]
+        called += tools_used(self.page.success) if self.page.success else []
+        return vocabulary([*called, *(a.skill_name for a in outcome.skill_activations)])
 
     @cached_property
     def facts(self) -> set[str]:
@@ -90,6 +93,11 @@ class _Source:
         own = (line for line in self.page.lines if not line.startswith(("goal: ", "user: ")))
         has_errors = any(failure.source != "correction" for failure in self.page.ruling.failures)
         return not (has_errors and is_in(quote, words("\n".join(own))))
+
+
+def _least(literal: str, cited: int) -> int:
+    """A number may be one task's value, so a second must show it."""
+    return min(cited, 2) if re.search(r"\d", literal) else 1
 
 
 class _Check:
@@ -115,16 +123,17 @@ class _Check:
         def is_backed(text: str) -> bool:
             return all(
                 any(name in source.calls for source in cited)
-                or sum(name in source.facts for source in cited) >= min(2, len(cited))
+                or sum(name in source.facts for source in cited) >= _least(name, len(cited))
                 for name in literals(masked(names, text)) - self._allowed
             )
 
         def kept(*texts: str) -> list[str]:
             return [masked(names, text) for text in texts if is_backed(text)]
 
-        advice = kept(item.pattern_summary, item.recovery_principle)
+        summary = kept(item.pattern_summary)
+        recovery = " ".join(kept(*_SENTENCE_END.split(item.recovery_principle)))
         for source, quote in cited.items():
-            if len(advice) < 2:
+            if not summary:
                 cause = "it names a call or a value that its episodes do not show"
                 source.reading.refusals.append(("observation_refused", cause))
                 continue
@@ -133,8 +142,8 @@ class _Check:
                 skill_name=item.skill_name,
                 workflow_key=item.workflow_key,
                 pattern_key=item.pattern_key,
-                pattern_summary=advice[0],
-                recovery_principle=advice[1],
+                pattern_summary=summary[0],
+                recovery_principle=recovery,
                 rule=item.rule if is_in(item.rule, self._rules) else "",
                 applies_when=kept(*item.applies_when),
                 does_not_apply_when=kept(*item.does_not_apply_when),

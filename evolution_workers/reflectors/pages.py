@@ -10,6 +10,7 @@ from ..contracts.outcome import CODING_AGENTS, Entry, LineageItem, Outcome
 from ..learning.outages import is_outage
 from ..learning.policy import Ruling
 from ..learning.terms import terms
+from ..learning.tools import tools_used
 from ..learning.transcripts import GAP, bounded, only_looks, shortened
 from ..safety import telling_line
 
@@ -25,6 +26,7 @@ _MARKUP = re.compile(r"(?i)<(?=/?(?:episode|known|operator_prompt))")
 class Page:
     outcome: Outcome
     ruling: Ruling
+    success: Outcome | None
     lines: list[str]
 
     @property
@@ -63,10 +65,11 @@ def page(outcome: Outcome, ruling: Ruling, success: Outcome | None, most_chars: 
     )
     if success:
         lines.append(
-            f"a trial of the same task succeeded with: {shortened(_deeds(success), room // 6)}"
+            f"a trial of the same task succeeded, using {', '.join(tools_used(success)[:12])}"
         )
+        lines.append(f"that trial: {shortened(_deeds(success), room // 6)}")
     text = shortened("\n".join(plain(" ".join(line.split())) for line in lines), most_chars)
-    return Page(outcome, ruling, text.split("\n"))
+    return Page(outcome, ruling, success, text.split("\n"))
 
 
 def _around_trouble(entries: list[Entry], ruling: Ruling) -> list[Entry]:
