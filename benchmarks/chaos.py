@@ -22,6 +22,7 @@ from evolution_workers.library.block import read_block
 from evolution_workers.library.document import parse
 from tests.support import outcomes as shop
 from tests.support.fleet import Fleet, word
+from tests.support.grouping import answer_each
 from tests.support.model_server import DROP, Fault, ModelServer
 from tests.support.servers import PostgresServer, RedisServer
 from tests.support.workspace import Workspace
@@ -52,16 +53,19 @@ def flaky_model(rng):
         time.sleep(rng.uniform(0.05, 0.3))
         if rng.random() < 0.03:
             return rng.choice([DROP, Fault(500), Fault(429, headers={"Retry-After": "1"})])
-        if call.purpose != "assessment":
-            return shop.sensible(call)
-        episode = shop.shown(call)["episode"]
-        thing = episode["goal"].split()[-1]
-        if episode["verdict"] != "success":
-            return shop.observation(f"unlabelled-{thing}", workflow_key=f"ship-{thing}")
-        steps = [f"Pack the {thing}", f"Ship the {thing}"]
-        return shop.proposal(f"ship-{thing}", steps, description=f"Use when shipping a {thing}.")
+        return answer_each(finding, call)
 
     return respond
+
+
+def finding(call):
+    if call.purpose != "assessment":
+        return shop.sensible(call)
+    thing = shop.goal_of(call).split()[-1]
+    if "\nverdict: success" not in call.item:
+        return shop.observation(f"unlabelled-{thing}", workflow_key=f"ship-{thing}")
+    steps = [f"Pack the {thing}", f"Ship the {thing}"]
+    return shop.proposal(f"ship-{thing}", steps, description=f"Use when shipping a {thing}.")
 
 
 class Injuries:
@@ -161,6 +165,7 @@ def run(folder, count=20_000, rounds=4, workers=3, seed=1, sqlite=False):
         redis = stack.enter_context(RedisServer(folder / "redis"))
         postgres = None if sqlite else stack.enter_context(PostgresServer(folder / "postgres"))
         model = stack.enter_context(ModelServer(flaky_model(random.Random(seed))))
+        model.whole = True
         workspace = Workspace(
             folder / "workspace",
             redis_url=redis.url,
@@ -176,7 +181,7 @@ def run(folder, count=20_000, rounds=4, workers=3, seed=1, sqlite=False):
             calls = len(model.requests)
             fleet.publish(part, rng.sample(part, len(part) // 20))  # some arrive twice
             deadline = time.monotonic() + 3 * LEASE_SECONDS
-            while len(model.requests) < calls + 3 and time.monotonic() < deadline:
+            while len(model.requests) < calls + 1 and time.monotonic() < deadline:
                 time.sleep(0.01)
             time.sleep(rng.uniform(0, 0.5))
             injure()

@@ -4,6 +4,9 @@ import json
 import random
 import time
 
+from tests.support import outcomes as shop
+from tests.support.grouping import items
+
 VERBS = ["refund", "cancel", "book", "update", "export", "merge", "ship", "archive", "deploy"]
 ERRORS = [
     "amount {n} exceeds the open balance",
@@ -100,27 +103,23 @@ def write(path, count, make):
 
 def stand_in(call, latency=0.05):
     """It measures the system around a model, and says nothing of a model's judgement."""
-    time.sleep(latency)
-    data = json.loads(call.user)
+    time.sleep(latency / len(items(call)))  # it is asked about each item of a request
     if call.purpose == "validation":
-        return {"reusable": True, "contains_specific_answer": False, "confidence": 0.9}
+        return shop.validation()
     if call.purpose == "synthesis":
-        seen = data["observations"][0]
-        return seen | {"failure_mode": seen["pattern_summary"], "recommendation": "Check it first"}
-    calls = data["episode"]["calls"]
+        seen = json.loads(call.item)["observations"][0]
+        return shop.lesson(failure_mode=seen["pattern_summary"], recommendation="Check it first")
+    calls = call.item.splitlines()[1:-1]
     key = calls[-1].partition("(")[0].replace("_", "-")
     if error := calls[-1].partition("error: ")[2]:
         cause = " ".join(part for part in error.split() if part.isalpha())
-        observation = {
-            "eligibility": {"reason": "workflow_related", "confidence": 0.9},
-            "workflow_key": key,
-            "pattern_key": cause,
-            "pattern_summary": f"It goes ahead although {cause}",
-            "applies_when": [f"Asked to {key}"],
-            "does_not_apply_when": ["Only reading"],
-            "recovery_principle": f"Rule out that {cause}",
-        }
-        return {"confidence": 0.9, "failure_observations": [observation]}
+        return shop.observation(
+            cause,
+            workflow_key=key,
+            pattern_summary=f"It goes ahead although {cause}",
+            applies_when=[f"Asked to {key}"],
+            recovery_principle=f"Rule out that {cause}",
+            quote=error,
+        )
     steps = [f"Call `{line.partition('(')[0]}`" for line in calls]
-    candidate = {"workflow_key": key, "description": f"Use when asked to {key}.", "steps": steps}
-    return {"confidence": 0.9, "reusable": True, "skill_candidate": candidate}
+    return shop.proposal(key, steps, description=f"Use when asked to {key}.")

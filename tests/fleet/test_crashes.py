@@ -2,8 +2,10 @@ import signal
 import sys
 import time
 
+import pytest
+
 from evolution_workers.ledger.jobs import MOST_STRIKES
-from tests.support.fleet import NOTHING, Gate, unrelated, word
+from tests.support.fleet import NOTHING, Gate, apart, unrelated, word
 from tests.support.outcomes import successes
 
 DIES_AFTER_WRITING = """
@@ -18,8 +20,8 @@ main()
 def test_jobs_of_a_killed_or_frozen_worker_run_again_and_are_applied_once(postgres_fleet, model):
     fleet, gate = postgres_fleet, Gate(model)
     fleet.workspace.use_model(model)
+    fleet.publish(apart(3), unrelated(3, start=3))  # the last three share a call
     [killed] = fleet.start()
-    fleet.publish(unrelated(4))
     fleet.until(lambda: len(model.requests) == 4)
     killed.kill()
     [frozen] = fleet.start()
@@ -27,18 +29,19 @@ def test_jobs_of_a_killed_or_frozen_worker_run_again_and_are_applied_once(postgr
     frozen.send_signal(signal.SIGSTOP)
     gate.opened.set()
     [last] = fleet.start()
-    fleet.settle(4)
+    fleet.settle(6)
 
     frozen.send_signal(signal.SIGCONT)  # with four replies to jobs that are no longer its own
     fleet.wait_for(frozen, last)
     assert fleet.stop(frozen) == 0
-    assert list(fleet.events("episode_assessed").values()) == [1] * 4
+    assert list(fleet.events("episode_assessed").values()) == [1] * 6
     assert not fleet.rows("jobs")
 
 
-def test_a_job_that_kills_every_worker_fails_and_its_neighbours_do_not(fleet, model):
+@pytest.mark.parametrize("made", [apart, unrelated], ids=["in its process", "in its call"])
+def test_a_job_that_kills_every_worker_fails_and_its_neighbours_do_not(fleet, model, made):
     def respond(call):
-        if word(0) in call.user:
+        if word(0) in call.item:
             fleet.processes[-1].kill()
         time.sleep(0.2)  # so that its neighbours die with it
         return NOTHING
@@ -51,7 +54,7 @@ def test_a_job_that_kills_every_worker_fails_and_its_neighbours_do_not(fleet, mo
 
     model.respond = respond
     fleet.workspace.use_model(model).set(lease_seconds=2)
-    fleet.publish(unrelated(4))
+    fleet.publish(made(4))
     fleet.launch()
     fleet.until(supervise, seconds=120)
     [poison] = fleet.rows("episodes", task="u0")
@@ -78,7 +81,7 @@ def test_a_worker_outlives_two_quick_restarts_of_redis_in_mid_call(fleet, redis_
     gate = Gate(model)
     fleet.workspace.use_model(model, concurrency=2, lease_seconds=2)
     [worker] = fleet.start()
-    fleet.publish(unrelated(4))
+    fleet.publish(apart(4))
     fleet.until(lambda: len(model.requests) == 2)
     redis_server.kill()
     redis_server.start()
@@ -89,7 +92,7 @@ def test_a_worker_outlives_two_quick_restarts_of_redis_in_mid_call(fleet, redis_
     assert waiting["oldest_seconds"] >= 0.3
     redis_server.start()
     gate.opened.set()
-    fleet.publish(unrelated(1, start=4))
+    fleet.publish(apart(1, start=4))
     fleet.settle(5)
     assert worker.poll() is None
     assert len(model.requests) == 5
@@ -101,7 +104,7 @@ def test_a_database_that_is_away_for_longer_than_a_lease_costs_no_paid_reply(
     fleet, gate = postgres_fleet, Gate(model)
     fleet.workspace.use_model(model, lease_seconds=2)
     fleet.start()
-    fleet.publish(unrelated(3))
+    fleet.publish(apart(3))
     fleet.until(lambda: len(model.requests) == 3)
     postgres_server.stop()
     try:

@@ -6,14 +6,14 @@ from evolution_workers.fleet.intake import Receiver
 from evolution_workers.jobs import dispatch
 from evolution_workers.ledger import budget
 from evolution_workers.reflectors.provider import Outage
-from tests.support.fleet import NOTHING, Gate, unrelated, word
+from tests.support.fleet import NOTHING, ONE_A_CALL, Gate, apart, unrelated, word
 from tests.support.model_server import Fault
 
 
 def test_the_budget_holds_across_processes_and_restarts(any_fleet, model):
     fleet = any_fleet
     model.respond = lambda _: NOTHING
-    fleet.workspace.use_model(model, max_calls=15, lease_seconds=5)
+    fleet.workspace.use_model(model, max_calls=15, lease_seconds=5, **ONE_A_CALL)
     workers = [fleet.launch(), fleet.launch()]  # both find no ledger
     fleet.publish(unrelated(30))
     fleet.until(lambda: model.requests)
@@ -47,9 +47,9 @@ def test_a_429_pauses_every_worker_and_the_backlog_then_finishes_by_itself(fleet
     model.respond = respond
     fleet.workspace.use_model(model, lease_seconds=2)
     fleet.start(2)
-    fleet.publish(unrelated(1))
+    fleet.publish(apart(1))
     fleet.until(pause)
-    fleet.publish(unrelated(20, start=1))
+    fleet.publish(apart(20, start=1))
     now = fleet.settle(21)
     assert times[1] >= times[0] + 3
     assert (len(times), now["calls"], now["failed"]) == (5 + 21, 21, 0)
@@ -59,7 +59,7 @@ def test_a_long_call_is_made_once_though_another_process_opens_the_workspace(fle
     gate = Gate(model)
     fleet.workspace.use_model(model, max_calls=5, lease_seconds=2)
     fleet.start()
-    fleet.publish(unrelated(1))
+    fleet.publish(apart(1))
     fleet.until(lambda: model.requests)
     [before] = fleet.rows("jobs")
     assert fleet.workspace.evolve("run").returncode == 0
@@ -77,7 +77,7 @@ def test_a_wrong_key_is_logged_once_and_the_work_waits_for_a_right_one(fleet, mo
 
     model.respond = respond
     fleet.workspace.use_model(model, concurrency=3)
-    fleet.publish(unrelated(12))
+    fleet.publish(apart(12))
     worker = fleet.launch(OPENAI_API_KEY="wrong")
     fleet.until(lambda: model.requests)
     time.sleep(2)
@@ -94,7 +94,7 @@ def test_a_wrong_key_is_logged_once_and_the_work_waits_for_a_right_one(fleet, mo
 def test_spare_threads_add_no_calls_in_flight(fleet, model):
     gate = Gate(model)
     fleet.workspace.use_model(model, concurrency=4, lease_seconds=2)
-    fleet.publish(unrelated(8))
+    fleet.publish(apart(8))
     fleet.start()
     fleet.until(lambda: len(fleet.rows("jobs", state="running")) == 5 and model.requests[3:])
     time.sleep(0.2)
@@ -104,8 +104,8 @@ def test_spare_threads_add_no_calls_in_flight(fleet, model):
 
 
 def test_a_provider_that_keeps_failing_gets_a_few_probes_until_it_answers(workspace, model):
-    with workspace.use_model(model).context() as context:
-        Receiver(context).receive([("test", json.dumps(o).encode()) for o in unrelated(20)])
+    with workspace.use_model(model, group_wait_seconds=0).context() as context:
+        Receiver(context).receive([("test", json.dumps(o).encode()) for o in apart(20)])
 
         def sent():
             return len(dispatch.next_messages(context, ["reflection"], triage, 8, in_phases=False))

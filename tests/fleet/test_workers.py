@@ -8,7 +8,7 @@ import pytest
 
 from evolution_workers.fleet.spool import Spool
 from evolution_workers.ledger import schema
-from tests.support.fleet import NOTHING, Gate, unrelated
+from tests.support.fleet import NOTHING, Gate, apart
 from tests.support.outcomes import failures, sensible, successes
 from tests.support.workspace import EVOLVE
 
@@ -51,7 +51,7 @@ def test_sigterm_finishes_the_jobs_in_hand_and_begins_no_more(fleet, model, with
     fleet.workspace.use_model(model, concurrency=2)
     if not with_redis:
         fleet.workspace.set(redis_url="")
-    for outcome in unrelated(5):
+    for outcome in apart(5):
         Spool(fleet.workspace.settings).put(json.dumps(outcome))
     [worker] = fleet.start()
     fleet.until(lambda: len(model.requests) == 2)
@@ -77,7 +77,7 @@ def test_a_backlog_waits_in_the_ledger_and_starves_no_later_step(fleet, model):
 
     model.respond = respond
     fleet.workspace.use_model(model, concurrency=2, lease_seconds=10)
-    fleet.publish(successes(3), failures(3, tool="cancel_order"), unrelated(1_000))
+    fleet.publish(successes(3), failures(3, tool="cancel_order"), apart(1_000))
     fleet.start()
     fleet.until(lambda: seen and seen[-1][1]["lessons"] and fleet.rows("revisions"))
     assert seen[-1][1]["queues"]["reflection"]["pending"] > 500
