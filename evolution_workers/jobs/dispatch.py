@@ -90,7 +90,7 @@ def next_messages(
             if is_sorting := "reflection" in queues and triage.triage(db, settings):
                 context.work_changed.set()
             if not (in_phases and is_sorting):
-                picker.pick_paid(triage)
+                picker.pick_paid(triage, is_sorting)
         jobs.mark_sent(db, picker.messages, context.worker, settings.lease_seconds)
     return picker.messages
 
@@ -138,7 +138,7 @@ class _Picker:
                     self._miners -= computes
                     self._send(message)
 
-    def pick_paid(self, triage: Triage) -> None:
+    def pick_paid(self, triage: Triage, is_sorting: bool) -> None:
         context, db = self._context, self._db
         if misconfiguration(context) or budget.current_pause(db, self._settings):
             return
@@ -148,7 +148,9 @@ class _Picker:
             return
         paid = [row for row in self._in_hand if row.priority > MINING]
         calls = {row.token: row for row in sorted(paid, key=lambda row: -row.priority)}.values()
-        purse = Purse(db, self._settings, [(r.queue, r.tenant, r.run, r.priority) for r in calls])
+        under_way = [(r.queue, r.tenant, r.run, r.priority) for r in calls]
+        is_sorting = is_sorting or self.is_pending(["reflection"], _ANY_MINING)
+        purse = Purse(db, self._settings, under_way, is_sorting)
         ripe = self._ready("synthesis", CLUSTERS_AT_ONCE)
         if not self._in_phases:
             self._send_groups(groups(ripe, {}), purse.take_two)

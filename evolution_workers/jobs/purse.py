@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from ..contracts.settings import Settings
 from ..contracts.tenants import owner_of
 from ..contracts.work import URGENCY_STEP, Job, Queue
+from ..learning.repeats import SUCCESS
 from ..ledger import budget
 from .groups import CLUSTERS_AT_ONCE, groups
 
@@ -23,10 +24,17 @@ _CLUSTERS_A_READING = 8  # that one call may ripen
 
 class Purse:
     def __init__(
-        self, db: Connection, settings: Settings, in_hand: Iterable[tuple[Queue, str, str, int]]
+        self,
+        db: Connection,
+        settings: Settings,
+        in_hand: Iterable[tuple[Queue, str, str, int]],
+        is_sorting: bool,
     ) -> None:
-        """`in_hand` has the queue, the tenant, the run and the priority of each call under way."""
-        self._db, self._settings = db, settings
+        """`in_hand` has the queue, the tenant, the run and the priority of each call under way.
+
+        While `is_sorting`, the miner or triage has episodes that may turn out to be failures.
+        """
+        self._db, self._settings, self._is_sorting = db, settings, is_sorting
         self._reading, self._writing = Counter[Payer](), Counter[Payer]()
         self._urgency: dict[Payer, int] = {}  # of the most urgent reading
         for queue, tenant, run, priority in in_hand:
@@ -54,7 +62,8 @@ class Purse:
             return False
         # More of the urgent work may follow the reply that is awaited.
         priority = min(job.priority for job in group)
-        if left and left < _AMPLE and priority // URGENCY_STEP > self._urgency.get(payer, priority):
+        is_outranked = priority // URGENCY_STEP > self._urgency.get(payer, priority)
+        if left and left < _AMPLE and (is_outranked or (self._is_sorting and priority >= SUCCESS)):
             return False
         self._begin(payer, priority)
         return True

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from evolution_workers.evidence import triage
 from evolution_workers.fleet.intake import Receiver
 from evolution_workers.jobs import dispatch
-from evolution_workers.jobs.groups import CLUSTERS_AT_ONCE, EPISODES_AT_ONCE, groups
+from evolution_workers.jobs.groups import groups
 from evolution_workers.ledger import jobs, tables
 from tests.support.fleet import NOTHING, unrelated
 from tests.support.grouping import items
@@ -30,25 +30,25 @@ SORTS = st.fixed_dictionaries(
 
 
 @given(
-    st.sampled_from([("reflect", EPISODES_AT_ONCE), ("synthesize", CLUSTERS_AT_ONCE)]),
+    st.integers(1, 60),
     st.lists(st.tuples(SORTS, st.integers(1, 130)), max_size=12),
     st.dictionaries(TOPICS, st.integers(-1, 3)),
 )
-def test_groups_hold_each_job_once_mix_no_payers_and_keep_sizes_and_slots(work, sorts, slots):
-    (step, most), ready, given_slots = work, [], dict(slots)
+def test_groups_hold_each_job_once_mix_no_payers_and_keep_sizes_and_slots(most, sorts, slots):
+    ready, given_slots = [], dict(slots)
     for fields, count in sorts:
         for _ in range(count):
-            ready.append(job := jobs.new("", step, str(len(ready))))
+            ready.append(job := jobs.new("", "reflect", str(len(ready))))
             for name, value in fields.items():
                 setattr(job, name, value)
 
-    found = groups(ready, slots)
+    found = groups(ready, slots, most)
     placed = Counter(job.subject for group in found for job in group)
     assert set(placed.values()) <= {1}
     assert all(job.subject in placed for job in ready if job.topic not in slots)
     for group in found:
         assert len({(job.tenant, job.run) for job in group}) == 1
-        assert len(group) <= min(job.company or most for job in group)
+        assert len(group) <= min(most, *(job.company or most for job in group))
         if any(job.failures or job.strikes >= jobs.SUSPECT_STRIKES for job in group):
             assert len(group) == 1
     used = Counter(topic for group in found for topic in {job.topic for job in group})
@@ -57,7 +57,9 @@ def test_groups_hold_each_job_once_mix_no_payers_and_keep_sizes_and_slots(work, 
     assert slots == given_slots
 
 
-def test_a_group_waits_from_its_oldest_outcome_and_not_at_all_once_it_is_half_full(workspace, model):
+def test_a_group_waits_from_its_oldest_outcome_and_not_at_all_once_it_is_half_full(
+    workspace, model
+):
     with workspace.use_model(model, group_wait_seconds=1_000).context() as context:
 
         def sent(outcomes, seconds_later=0):
@@ -71,7 +73,7 @@ def test_a_group_waits_from_its_oldest_outcome_and_not_at_all_once_it_is_half_fu
         assert sent(unrelated(1), seconds_later=600) == []
         assert sent(unrelated(1, start=1), seconds_later=300) == []
         assert sent(unrelated(1, start=2), seconds_later=101) == [3]
-        half = EPISODES_AT_ONCE // 2
+        half = context.settings.max_episodes_per_call // 2
         assert sent(unrelated(half, start=3)) == []
         assert sent(unrelated(1, start=3 + half)) == [half + 1]
 

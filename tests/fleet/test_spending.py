@@ -6,14 +6,14 @@ from evolution_workers.fleet.intake import Receiver
 from evolution_workers.jobs import dispatch
 from evolution_workers.ledger import budget
 from evolution_workers.reflectors.provider import Outage
-from tests.support.fleet import NOTHING, ONE_A_CALL, Gate, apart, unrelated, word
+from tests.support.fleet import NOTHING, Gate, apart, unrelated, word
 from tests.support.model_server import Fault
 
 
 def test_the_budget_holds_across_processes_and_restarts(any_fleet, model):
     fleet = any_fleet
     model.respond = lambda _: NOTHING
-    fleet.workspace.use_model(model, max_calls=15, lease_seconds=5, **ONE_A_CALL)
+    fleet.workspace.use_model(model, max_calls=15, lease_seconds=5, max_episodes_per_call=1)
     workers = [fleet.launch(), fleet.launch()]  # both find no ledger
     fleet.publish(unrelated(30))
     fleet.until(lambda: model.requests)

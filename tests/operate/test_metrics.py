@@ -31,10 +31,10 @@ def test_any_process_reports_the_whole_fleet(any_workspace, model):
             old.created_at -= 500
             tables.jobs.add(db, old, jobs.new("", "promote", "young"))
         samples = scrape(context)
-    assert total(samples, "evolve_calls_total") == len(model.requests) == 6
+    assert total(samples, "evolve_calls_total") == len(model.requests) == 4
     assert total(samples, "evolve_refunds_total") == samples["evolve_deferrals_total",] == 1
     assert samples["evolve_tokens_total", "prompt"] > samples["evolve_tokens_total", "completion"]
-    assert samples["evolve_gate_results_total", "lesson", "pass"] == 1
+    assert samples["evolve_gate_results_total", "lesson", "pass"] == 2  # the miner's too
     assert [samples["evolve_backlog_jobs", q] for q in ("reflection", "promotion")] == [0, 2]
     assert 500 <= samples["evolve_oldest_job_seconds", "promotion"] < 700
 

@@ -17,6 +17,10 @@ LESSON = ["assessment", "synthesis", "validation"]
 OUTCOMES = [*unrelated(200), *failures(3)]  # the successes come first, and take six calls
 
 
+def learned(workspace):
+    return len(workspace.rows("lessons", reflector="model", status="active"))
+
+
 def respond(call):
     return NOTHING if "\nverdict: success" in call.item else sensible(call)
 
@@ -53,10 +57,10 @@ def runs(request, workspace, model, until):
 
 
 @pytest.mark.parametrize("budget", [3, 4, 5])
-def test_failures_are_read_first_and_their_lesson_is_paid_for(runs, model, budget):
+def test_failures_are_read_first_and_their_lesson_is_paid_for(runs, workspace, model, budget):
     now = next(runs(budget))
     assert model.requests[0].user.count("\nverdict: failure") == 3
-    assert (now["lessons"], now["calls"], now["failed"]) == (1, budget, 0)
+    assert (learned(workspace), now["calls"], now["failed"]) == (1, budget, 0)
     assert now["deferred"]
     purposes = Counter(call.purpose for call in model.requests)
     assert purposes == {"assessment": budget - 2, "synthesis": 1, "validation": 1}
@@ -69,8 +73,8 @@ def test_each_next_run_goes_on_and_nothing_is_lost_or_bought_twice(runs, workspa
         if not now["deferred"]:
             break
         assert now["calls"] == len(model.requests) == count * budget
-        assert now["lessons"] == (now["calls"] >= len(LESSON))
-    assert now["lessons"] == 1
+        assert learned(workspace) == (now["calls"] >= len(LESSON))
+    assert learned(workspace) == 1
     assert max(run.calls for run in workspace.rows("runs")) == budget
     asked = Counter()
     for call in model.requests:

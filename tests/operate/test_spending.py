@@ -40,20 +40,21 @@ def test_runs_shows_what_was_deferred_and_resume_gets_it_done(any_workspace, mod
         resumed = any_workspace.evolve("resume", "--max-calls", 10)
         assert (resumed.returncode, resumed.stderr) == (0, "")
         now = settle(context, until)
-        assert (now["lessons"], now["deferred"], now["calls"]) == (1, 0, len(model.requests))
+        assert (now["deferred"], now["calls"], len(model.requests)) == (0, 3, 3)
+        assert any_workspace.rows("lessons", reflector="model", status="active")
         with context.ledger.read() as db:
             rows = spending.runs(db, context.settings)
-        assert [(r["kind"], r["calls"]) for r in rows] == [("resumed", 3), ("named", 2)]
+        assert [(r["kind"], r["calls"]) for r in rows] == [("resumed", 1), ("named", 2)]
 
 
 def test_the_rolling_run_adopts_deferred_work_when_it_is_due(any_workspace, model, until):
-    with any_workspace.use_model(model, max_calls=3).context() as context, embedded_worker(context):
+    with any_workspace.use_model(model, max_calls=2).context() as context, embedded_worker(context):
         receive(context, failures(3, run_id="nightly"))
         assert settle(context, until)["deferred"] == 1
         with context.ledger.write() as db:
             db.execute(tables.jobs.table.update().values(until=time.time()))
-        until(any_workspace.lessons)
-    assert {r.kind: r.calls for r in any_workspace.rows("runs")} == {"named": 3, "rolling": 2}
+        until(lambda: any_workspace.rows("lessons", reflector="model", status="active"))
+    assert {r.kind: r.calls for r in any_workspace.rows("runs")} == {"named": 2, "rolling": 1}
 
 
 def test_resume_says_when_the_ceiling_leaves_nothing(any_workspace, model, until):

@@ -17,7 +17,6 @@ from tests.support.outcomes import success
 
 PATIENCE_SECONDS = 60
 NOTHING = {"failure_observations": []}
-ONE_A_CALL = {"max_call_tokens": 2_000}  # no room for the reply about a second episode
 
 
 class Fleet:
