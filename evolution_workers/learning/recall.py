@@ -26,6 +26,7 @@ _PROGRAM = re.compile(r"[a-z][a-z0-9+-]*(?: [a-z0-9-]+)*")
 _LEAST_COSINE = 0.3
 _LONG_TASK = 25  # terms; more of them no longer make each shared one count for less
 _GOAL_OPENING = 500  # characters; a pasted plan or log would drown the request
+_ANY_FIT, _AMPLE_CALLS = 0.2, 10
 _OF_A_KIND = 0.5
 _NAMED = 0.3  # the fit of a task that holds only the telling word of a name
 
@@ -140,12 +141,18 @@ def saved_calls(lesson: Lesson) -> float:
 
 
 def ranked(scored: Iterable[tuple[float, Lesson]]) -> list[Lesson]:
-    """The best fit first, then what saves most, then the newest. Bare facts come last."""
+    """By fit, weighed with what it saves, and then the newest. Bare facts come last."""
 
     def merit(pair: tuple[float, Lesson]) -> tuple[bool, float, float, float, str]:
         fit, lesson = pair
-        has_advice = lesson.kind != "error"
-        return has_advice, round(fit, 1), saved_calls(lesson), lesson.activated_at or 0, lesson.id
+        worth = (round(fit, 1) + _ANY_FIT) * math.log2(2 + min(saved_calls(lesson), _AMPLE_CALLS))
+        return (
+            lesson.kind != "error",
+            worth,
+            saved_calls(lesson),
+            lesson.activated_at or 0,
+            lesson.id,
+        )
 
     return [lesson for _, lesson in sorted(scored, key=merit, reverse=True)]
 

@@ -127,7 +127,7 @@ def _with_facts(observation: Observation, outcome: Outcome, ruling: Ruling) -> O
         for tool in used
         if tool in observation.pattern_summary + observation.recovery_principle
     ]
-    tools = list(dict.fromkeys(named or erring or actions(used)))[:8]
+    tools = list(dict.fromkeys([*named, *observation.tools] or erring or actions(used)))[:8]
     return observation.model_copy(update={"tools": tools})
 
 

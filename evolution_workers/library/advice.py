@@ -41,8 +41,9 @@ def _grouped(lessons: Sequence[ServedLesson]) -> Iterator[str]:
 def item(lesson: ServedLesson | Lesson) -> str:
     if lesson.kind:
         return f"- {escape(lesson.recommendation)} ({lesson.support} tasks)"
-    lines = (f"{k}: {'; '.join(map(escape, texts))}" for k, texts in facts(lesson).items() if texts)
-    return "- " + "\n  ".join(lines)
+    parts = {"Applies when": lesson.applies_when[:1], "Not when": lesson.does_not_apply_when[:2]}
+    scope = (f"\n  {k}: {'; '.join(map(escape, texts))}" for k, texts in parts.items() if texts)
+    return f"- {escape(lesson.recommendation)}{''.join(scope)}"
 
 
 def facts(lesson: Lesson | ServedLesson) -> dict[str, list[str]]:

@@ -69,12 +69,19 @@ class _Source:
         return words("\n".join(own))
 
     @cached_property
+    def tools(self) -> set[str]:
+        """Its own, and those of the successful trial that it is shown with."""
+        outcomes = filter(None, (self.page.outcome, self.page.success))
+        own = (entry.tool for entry in self.page.outcome.transcript if entry.tool)
+        return {tool for outcome in outcomes for tool in tools_used(outcome)}.union(own)
+
+    @cached_property
     def calls(self) -> set[str]:
         outcome = self.page.outcome
         called = [name for x in outcome.lineage for name in (x.action_semantics, *x.input_keys)]
-        called += [entry.tool for entry in outcome.transcript]
-        called += tools_used(self.page.success) if self.page.success else []
-        return vocabulary([*called, *(a.skill_name for a in outcome.skill_activations)])
+        return vocabulary(
+            [*self.tools, *called, *(a.skill_name for a in outcome.skill_activations)]
+        )
 
     @cached_property
     def facts(self) -> set[str]:
@@ -130,6 +137,8 @@ class _Check:
         def kept(*texts: str) -> list[str]:
             return [masked(names, text) for text in texts if is_backed(text)]
 
+        used = {tool for source in cited for tool in source.tools}
+        named = literals(f"{item.pattern_summary} {item.recovery_principle}")
         summary = kept(item.pattern_summary)
         recovery = " ".join(kept(*_SENTENCE_END.split(item.recovery_principle)))
         for source, quote in cited.items():
@@ -147,6 +156,7 @@ class _Check:
                 rule=item.rule if is_in(item.rule, self._rules) else "",
                 applies_when=kept(*item.applies_when),
                 does_not_apply_when=kept(*item.does_not_apply_when),
+                tools=sorted(tool for tool in used if tool.casefold() in named),
                 quote=masked(names, quote)[:_QUOTE_CHARS],
                 outsider=source.is_an_outsiders(quote),
             )
