@@ -1,7 +1,10 @@
+import json
+import re
+
 import pytest
 
 from benchmarks import agent_loop
-from benchmarks.tool_world import MOST_TASKS, Job, ToolError, World, generate
+from benchmarks.tool_world import MOST_TASKS, NAMES, Job, ToolError, World, generate
 from tests.support.model_server import ModelServer
 
 TASKS = 18  # three of each kind, which is the evidence that a Lesson needs
@@ -15,6 +18,11 @@ def heeds_one_lesson(call):
     if action == "refund_order" and "must be verified" in call.system and not later:
         return {"tool": "verify_customer"}
     return {"tool": action}
+
+
+def nameless(goal):
+    """Intake masks names. Those of the test tasks' customers are left, to be noticed."""
+    return re.sub("|".join([r"\[name-\d+\]", *NAMES[0]]), "NAME", goal)
 
 
 def test_the_gain_is_what_the_served_lessons_bring(capsys):
@@ -33,9 +41,9 @@ def test_test_tasks_are_never_evidence(tmp_path):
     assert not any(attempt.advice for attempt in result.before)
     assert agent_loop.Client(tmp_path).recall("Refund an order", ["refund_order"]).lessons
     agent_loop.evolve(tmp_path, "run")
-    episodes = agent_loop.evolve(tmp_path, "episodes", "--json")
-    assert all(attempt.job.goal in episodes for attempt in result.training)
-    assert not any(attempt.job.goal in episodes for attempt in result.after)
+    episodes = json.loads(agent_loop.evolve(tmp_path, "episodes", "--json"))
+    stored = sorted(nameless(episode["goal"]) for episode in episodes)
+    assert stored == sorted(nameless(attempt.job.goal) for attempt in result.training)
 
 
 @pytest.mark.parametrize("seed", range(5))

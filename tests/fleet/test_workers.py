@@ -33,7 +33,8 @@ def test_queues_run_apart_with_no_shared_disk_and_celerys_own_commands_work(
     assert [r.number for r in fleet.rows("revisions", status="live")] == [1]
     fleet.publish(failures(4))
     now = fleet.settle(9)
-    assert (now["skills"], now["lessons"], now["failed"], now["workers"]) == (1, 1, 0, 4)
+    assert (now["skills"], now["lessons"], now["failed"], now["workers"]) == (1, 2, 0, 4)
+    assert {lesson.reflector for lesson in fleet.rows("lessons")} == {"miner", "model"}
     lessons = fleet.workspace.skill_file().with_name("references") / "LESSONS.md"
     assert "refundable balance" in lessons.read_text()
     assert not nowhere.exists()
@@ -79,7 +80,9 @@ def test_a_backlog_waits_in_the_ledger_and_starves_no_later_step(fleet, model):
     fleet.workspace.use_model(model, concurrency=2, lease_seconds=10)
     fleet.publish(successes(3), failures(3, tool="cancel_order"), apart(1_000))
     fleet.start()
-    fleet.until(lambda: seen and seen[-1][1]["lessons"] and fleet.rows("revisions"))
+    fleet.until(
+        lambda: seen and fleet.rows("lessons", reflector="model") and fleet.rows("revisions")
+    )
     assert seen[-1][1]["queues"]["reflection"]["pending"] > 500
     assert max(queued for queued, _ in seen) <= 2
 
