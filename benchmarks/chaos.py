@@ -128,11 +128,15 @@ def audit(fleet, outcomes, planted):
     """Each entry counts something that must not have happened."""
     tasks = Counter(episode.task for episode in fleet.rows("episodes"))
     targets = fleet.rows("clusters") + fleet.rows("candidates")
-    support = Counter((target.workflow_key, target.support) for target in targets)
+    support = Counter((t.reflector, t.workflow_key, t.support) for t in targets)
+    # The miner counts each error as well as the model.
+    failing = [(by, key) for key, (bad, _) in planted.items() if bad for by in ("miner", "model")]
+    working = [("model", key) for key, (bad, _) in planted.items() if not bad]
+    due = Counter((by, key, planted[key][1]) for by, key in failing + working)
     seats = Counter(vote.target for vote in fleet.rows("votes", seated=True))
     live = {r.skill: r.document for r in fleet.rows("revisions", status="live")}
     on_disk = {n: fleet.workspace.skill_file(n).read_bytes() for n in fleet.workspace.skill_names()}
-    lessons = Counter(lesson.workflow_key for lesson in fleet.rows("lessons", status="active"))
+    lessons = Counter((x.reflector, x.workflow_key) for x in fleet.rows("lessons", status="active"))
     files = [path for path in fleet.workspace.path.glob("skills/**/*") if path.is_file()]
     return {
         "episodes_lost_or_doubled": _apart(tasks, Counter(o["task_id"] for o in outcomes)),
@@ -141,10 +145,10 @@ def audit(fleet, outcomes, planted):
             n > 1
             for n in (fleet.events("episode_assessed") + fleet.events("episode_counted")).values()
         ),
-        "wrong_support": _apart(support, Counter((key, n) for key, (_, n) in planted.items())),
+        "wrong_support": _apart(support, due),
         "support_unlike_votes": sum(target.support != seats[target.id] for target in targets),
-        "wrong_skills": len({*on_disk} ^ {key for key, (bad, _) in planted.items() if not bad}),
-        "wrong_lessons": _apart(lessons, Counter(key for key, (bad, _) in planted.items() if bad)),
+        "wrong_skills": len({*on_disk} ^ {key for _, key in working}),
+        "wrong_lessons": _apart(lessons, Counter(failing)),
         "files_unlike_ledger": len(on_disk.items() ^ live.items()),
         "stray_files": sum(path.name not in ("SKILL.md", "LESSONS.md") for path in files),
         "jobs_left": len(fleet.rows("jobs")),
