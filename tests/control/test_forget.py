@@ -13,11 +13,12 @@ from tests.support.outcomes import (
     STEPS,
     failure,
     failures,
+    goal_of,
     lesson,
     observation,
     proposal,
     sensible,
-    shown,
+    succeeded,
     success,
     successes,
 )
@@ -32,7 +33,7 @@ OTHERS = {"app": "shop", "user": "other"}
 def echo(call):
     """Repeats the user's word wherever it can, and copies a key that it is shown."""
     if MARK not in call.user:
-        if call.purpose == "assessment" and "Exchange" in shown(call)["episode"]["goal"]:
+        if call.purpose == "assessment" and "Exchange" in goal_of(call):
             steps = ["Find the purchase", "Check the stock", "Exchange the item"]
             return proposal("exchange-item", steps, description="Use when swapping an item.")
         return sensible(call)
@@ -40,13 +41,12 @@ def echo(call):
         return sensible(call)
     if call.purpose == "synthesis":
         return lesson(recommendation=f"Read the refundable balance of the {MARK} first")
-    episode, key = shown(call)["episode"], f"refund-{MARK}-order"
-    word = MARK if MARK in episode["goal"] else "order"
-    why = {"rationale": f"It was about the {word}"}
-    if episode["verdict"] == "success":
-        return proposal(key, [*STEPS, f"Restock the {word}"], reply=why)
+    key = f"refund-{MARK}-order"
+    word = MARK if MARK in goal_of(call) else "order"
+    if succeeded(call):
+        return proposal(key, [*STEPS, f"Restock the {word}"])
     summary = f"The {word} refund is sent without reading the refundable balance"
-    return observation(f"{MARK}-over-balance", workflow_key=key, pattern_summary=summary) | why
+    return observation(f"{MARK}-over-balance", workflow_key=key, pattern_summary=summary)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from tests.support.outcomes import (
     observation,
     proposal,
     sensible,
-    shown,
+    succeeded,
     successes,
 )
 from tests.support.workspace import HANDWRITTEN
@@ -31,7 +31,7 @@ def echo(call):
         return lesson(recommendation=f"Read the refundable balance of the {word} first")
     if call.purpose == "validation":
         return sensible(call)
-    if shown(call)["episode"]["verdict"] == "success":
+    if succeeded(call):
         return proposal(steps=[*STEPS, f"Restock the {word}"])
     return observation(pattern_summary=f"The {word} is refunded without reading the balance")
 

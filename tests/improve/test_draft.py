@@ -8,14 +8,14 @@ from evolution_workers import Client
 from evolution_workers.learning.requirements import gist
 from tests.server.conftest import serve as serve
 from tests.support.model_server import Fault
-from tests.support.outcomes import STEPS, proposal, shown
+from tests.support.outcomes import STEPS, proposal
 
 REFUND, EXCHANGE = "Refund the damaged order", "Exchange the damaged order"
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
 
 def drafting(call):
-    verb = shown(call)["requirement"].split()[0]
+    verb = json.loads(call.user)["requirement"].split()[0]
     return proposal(steps=[*STEPS[:2], f"{verb} the order"])["skill_candidate"]
 
 

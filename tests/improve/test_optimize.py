@@ -11,7 +11,7 @@ from evolution_workers.evaluation import optimization
 from evolution_workers.learning.comparison import split
 from evolution_workers.library.block import with_block
 from tests.support.model_server import Fault
-from tests.support.outcomes import STEPS, shown, successes
+from tests.support.outcomes import STEPS, successes
 
 SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 WANTS = {"wants": "refund policy"}
@@ -59,7 +59,9 @@ def test_one_part_of_a_learned_section_changes_at_a_time(bench, model):
     [before] = bench.revision.sections
     prepared(bench, model)
     model.respond = lambda call: {
-        "lines": STEPS[1:2] if shown(call)["part"] == "preconditions" else ["Look", "Then act"]
+        "lines": STEPS[1:2]
+        if json.loads(call.user)["part"] == "preconditions"
+        else ["Look", "Then act"]
     }
     assert optimize(bench).rounds == 2
     before.preconditions = STEPS[1:2]

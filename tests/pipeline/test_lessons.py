@@ -4,14 +4,17 @@ import pytest
 
 from tests.support.outcomes import (
     call,
+    contradicting,
     failure,
     failures,
+    goal_of,
+    known,
     lesson,
     observation,
     outcome,
     proposal,
     sensible,
-    shown,
+    succeeded,
     successes,
     validation,
 )
@@ -103,13 +106,13 @@ def test_a_model_makes_a_lesson_from_observations_alone(any_workspace, model):
     any_workspace.write_skill("refunds")
     goals = [f"Refund the order of {name}" for name in ("Abernathy", "Bellweather", "Corvin")]
     model.respond = lambda c: (
-        observation(recovery_principle=f"Ask {shown(c)['episode']['goal'].split()[-1]} first")
+        observation(recovery_principle=f"Ask {goal_of(c).split()[-1]} first")
         if c.purpose == "assessment"
         else sensible(c)
     )
     any_workspace.use_model(model).learn([failure(g[-6:], goal=g, skill="refunds") for g in goals])
-    assert purposes(model) == ["assessment"] * 3 + ["synthesis", "validation"]
-    assert not any(goal.split()[-1] in model.requests[3].user for goal in goals)
+    assert purposes(model) == ["assessment", "synthesis", "validation"]
+    assert not any(goal.split()[-1] in model.requests[1].user for goal in goals)
     assert any_workspace.lessons()[0]["skill_name"] == "refunds"
     projection = any_workspace.skill_file("refunds").parent / "references" / "LESSONS.md"
     assert lesson()["recommendation"] in projection.read_text()
@@ -192,11 +195,7 @@ def test_counter_evidence_retires_a_lesson_and_a_new_round_brings_one_back(any_w
     any_workspace.use_model(model).learn(failures(3))
     [first] = any_workspace.lessons()
 
-    def contradict(c):
-        ids = [x["id"] for x in shown(c).get("known", {}).get("lessons", [])]
-        return {"confidence": 0.9, "contradicted_lesson_ids": [*ids, "le-unknown"]}
-
-    model.respond = contradict
+    model.respond = lambda c: contradicting(c, "le-unknown")
     any_workspace.learn(successes(2))
     assert len(any_workspace.lessons()) == 1
     any_workspace.learn(successes(1, start=2))
@@ -247,8 +246,8 @@ def test_replies_in_flight_that_coin_synonyms_found_one_cluster(workspace, model
     )
 
     def respond(c):
-        if known := shown(c).get("known", {}).get("failures"):
-            key, summary = known[0]["pattern_key"], known[0]["summary"]
+        if shown := known(c):
+            key, summary = shown[0].split()[1], shown[0].partition(": ")[2]
         else:
             key, summary = next(coined)
             both_asked.wait(20)
@@ -282,13 +281,7 @@ def test_a_model_rereads_the_miners_episodes_without_voting_twice(any_workspace,
 
 
 def test_successes_that_taught_nothing_are_read_again_once_there_is_a_lesson(workspace, model):
-    def respond(c):
-        if c.purpose != "assessment" or shown(c)["episode"]["verdict"] != "success":
-            return sensible(c)
-        ids = [x["id"] for x in shown(c).get("known", {}).get("lessons", [])]
-        return {"confidence": 0.9, "contradicted_lesson_ids": ids}
-
-    model.respond = respond
+    model.respond = lambda c: contradicting(c) if succeeded(c) else sensible(c)
     workspace.use_model(model).learn(successes(5, skill="refunds"))
     workspace.learn(failures(3, skill="refunds"))
     workspace.learn(successes(3, start=5, skill="refunds"))

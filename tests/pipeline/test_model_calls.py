@@ -6,15 +6,20 @@ import pytest
 from evolution_workers.contracts.outcome import parse_outcome
 from evolution_workers.evidence import triage
 from evolution_workers.fleet import local_run
+from evolution_workers.jobs import dispatch
+from evolution_workers.jobs.leases import Lease, claimed
 from evolution_workers.reflectors.provider import Misconfigured
+from evolution_workers.steps.reflect import reflect
+from tests.support.grouping import items
 from tests.support.model_server import DROP, Fault, Truncated
 from tests.support.outcomes import (
     failure,
     failures,
+    goal_of,
+    known,
     observation,
     proposal,
     sensible,
-    shown,
     success,
     successes,
 )
@@ -29,8 +34,13 @@ def distinct(count):
     ]
 
 
+def apart(outcomes):
+    """Projects share a budget, but no call."""
+    return [each | {"project": each["task_id"]} for each in outcomes]
+
+
 def named_by_goal(call):
-    word = shown(call)["episode"]["goal"].split()[0]
+    word = goal_of(call).split()[0]
     return proposal(
         f"{word}-item", ["Read the item", f"{word} it"], description=f"Use to {word} items."
     )
@@ -38,7 +48,7 @@ def named_by_goal(call):
 
 def test_the_budget_is_exact_under_concurrency_and_the_next_run_goes_on(any_workspace, model):
     model.respond = named_by_goal
-    any_workspace.use_model(model, max_calls=25, concurrency=32).learn(distinct(40))
+    any_workspace.use_model(model, max_calls=25, concurrency=32).learn(apart(distinct(40)))
     assert (len(model.requests), any_workspace.status()["deferred"]) == (25, 15)
     any_workspace.learn()
     now = any_workspace.status()
@@ -51,29 +61,30 @@ def test_the_budget_is_exact_under_concurrency_and_the_next_run_goes_on(any_work
 def test_run_ids_in_a_file_do_not_multiply_the_budget(workspace, model):
     model.respond = named_by_goal
     workspace.use_model(model, max_calls=3).learn(
-        [o | {"run_id": o["task_id"]} for o in distinct(9)]
+        [o | {"run_id": o["task_id"]} for o in apart(distinct(9))]
     )
     assert len(model.requests) == 3
 
 
 def test_a_short_budget_goes_to_what_repeats(workspace, model):
-    workspace.use_model(model, max_calls=5).learn(distinct(30), failures(4))
+    workspace.use_model(model, max_calls=5).learn(apart(distinct(30)), failures(4))
     assert len(workspace.lessons()) == 1
 
 
 def test_a_paid_proposal_is_not_bought_again_when_the_budget_ends_before_validation(
     workspace, model
 ):
-    workspace.use_model(model, max_calls=4).learn(failures(3))
+    workspace.use_model(model, max_calls=2).learn(failures(3))
+    assert (len(model.requests), workspace.lessons()) == (2, [])
     workspace.learn()
-    assert [r.purpose for r in model.requests[3:]] == ["synthesis", "validation"]
+    assert [r.purpose for r in model.requests[1:]] == ["synthesis", "validation"]
     assert len(workspace.lessons()) == 1
 
 
 def test_repeats_are_counted_without_a_call_and_sampled(workspace, model):
     workspace.use_model(model).learn(failures(400))
     assert workspace.lessons()[0]["support"] == 400
-    assert 5 < len(model.requests) < 45
+    assert 5 < len(workspace.rows("episodes", status="reflected")) < 45
 
 
 @pytest.mark.parametrize(
@@ -90,7 +101,10 @@ def test_a_fault_is_retried_and_charged_unless_no_work_was_done(workspace, model
     replies = iter([fault, observation()])
     model.respond = lambda _: next(replies)
     workspace.use_model(model).learn(failures(1))
-    assert (len(workspace.rows("votes")), workspace.status()["calls"]) == (1, charged)
+    assert (len(workspace.rows("votes", reflector="model")), workspace.status()["calls"]) == (
+        1,
+        charged,
+    )
 
 
 def test_retry_after_is_honoured(workspace, model):
@@ -109,7 +123,8 @@ def test_a_model_that_never_answers_in_form_fails_only_that_job(workspace, model
     model.respond = lambda c: "No." if "odd one" in c.user else sensible(c)
     workspace.use_model(model).learn(failures(3), failure("x", goal="The odd one", tool="other"))
     assert (workspace.status()["failed"], len(workspace.lessons())) == (1, 1)
-    assert "last reply was unusable" in [r for r in model.requests if "odd one" in r.user][1].system
+    alone = [r for r in model.requests if "odd one" in r.user and len(items(r)) == 1]
+    assert "last reply was unusable" in alone[1].user
 
 
 def test_a_wrong_key_stops_the_run_at_once_and_the_work_waits(workspace, model):
@@ -124,17 +139,6 @@ def test_a_wrong_key_stops_the_run_at_once_and_the_work_waits(workspace, model):
 
 
 def test_anthropic_serves_all_three_calls(workspace, model):
-    def respond(call):
-        purpose = (
-            "validation"
-            if "lesson" in shown(call)
-            else "synthesis"
-            if "observations" in shown(call)
-            else ""
-        )
-        return sensible(type(call)(**vars(call) | {"purpose": purpose}))
-
-    model.respond = respond
     workspace.use_model(model, model="anthropic:m").learn(failures(3))
     assert len(workspace.lessons()) == 1
     assert {request.path for request in model.requests} == {"/v1/messages"}
@@ -144,8 +148,8 @@ def test_a_prompt_holds_few_things_and_the_relevant_one_first(workspace, model):
     model.respond = named_by_goal
     workspace.use_model(model, concurrency=16).learn(distinct(64))
     workspace.learn(distinct(8)[-1] | {"task_id": "again"})
-    known = shown(model.requests[-1])["known"]["workflows"]
-    assert known[0]["workflow_key"] == f"{WORDS[7]}-item" and len(known) <= 4
+    shown = known(model.requests[-1])
+    assert shown[0].startswith(f"workflow {WORDS[7]}-item:") and len(shown) <= 4
     assert len({request.system for request in model.requests}) == 1
 
 
@@ -170,12 +174,18 @@ def test_no_secret_is_sent_or_stored(any_workspace, model):
 
 
 def test_a_waiting_episode_moves_up_when_its_repeats_arrive(workspace):
+    def mine():
+        [message] = dispatch.next_messages(context, ["reflection"], triage, 1, in_phases=True)
+        with claimed(context, [job.id for job in message]) as held:
+            reflect(Lease(context, held))
+
     def priorities(outcomes):
         local_run.take_in(context, map(parse_outcome, outcomes))
+        mine()
         with context.ledger.write() as db:
             triage.triage(db, context.settings)
-        return [job.priority for job in workspace.rows("jobs", state="ready")]
+        return [job.priority for job in workspace.rows("jobs", state="ready", step="reflect")]
 
     with workspace.set(model="openai:m").context() as context:
-        [alone], [repeated] = priorities(failures(1)), priorities(failures(9, start=1))
-    assert repeated < alone
+        [alone], repeated = priorities(failures(1)), priorities(failures(9, start=1))
+    assert min(repeated) < alone

@@ -6,17 +6,19 @@ import pytest
 
 from evolution_workers.contracts.records import Candidate
 from evolution_workers.ledger import tables
+from tests.support.grouping import answer_each
 from tests.support.outcomes import (
     REFUND,
     call,
+    contradicting,
     failure,
     failures,
+    goal_of,
     lesson,
     observation,
     outcome,
     proposal,
     sensible,
-    shown,
     success,
     successes,
     validation,
@@ -59,7 +61,7 @@ def test_steps_in_other_words_still_make_a_whole_ordered_skill(workspace, model)
 )
 def test_no_skill_is_published_without_its_main_action(workspace, model, last):
     def respond(call):
-        name = shown(call)["episode"]["goal"].split()[-1]
+        name = goal_of(call).split()[-1]
         return proposal(steps=[*WORDINGS[0][:2], last.format(name)])
 
     model.respond = respond
@@ -95,11 +97,14 @@ def test_a_full_wordy_reply_costs_neither_its_vote_nor_another_call(workspace, m
         )
         reply["failure_observations"][0]["eligibility"] |= {"decision": "related", **extra}
         reply["failure_observations"] *= 5
-        return reply | extra | {"outcome": "failure", "skill_candidate": None, "conflicts": None}
+        return reply
 
-    model.respond = respond
+    def wordy(call):
+        return answer_each(respond, call) | extra | {"outcome": "failure", "skill_candidates": None}
+
+    model.respond, model.whole = wordy, True
     workspace.use_model(model).learn(failures(3))
-    assert ([x["support"] for x in workspace.lessons()], len(model.requests)) == ([3], 5)
+    assert ([x["support"] for x in workspace.lessons()], len(model.requests)) == ([3], 3)
 
 
 def test_an_uncertain_decision_is_no_vote_whatever_its_reason(workspace, model):
@@ -135,7 +140,7 @@ def test_an_observation_may_say_that_a_check_was_skipped(workspace, model):
 )
 def test_a_name_that_capitals_do_not_mark_reaches_no_skill(workspace, model, goal, people):
     def respond(call):
-        name = next(name for name in people if name in call.user.partition('"episode"')[2])
+        name = next(name for name in people if name in call.item)
         return proposal(steps=[*WORDINGS[0], f"通知 {name}"])
 
     model.respond = respond
@@ -147,7 +152,7 @@ def test_a_name_that_capitals_do_not_mark_reaches_no_skill(workspace, model, goa
 
 def test_keys_that_differ_only_in_chinese_stay_apart(workspace, model):
     def respond(call):
-        goal = shown(call)["episode"]["goal"]
+        goal = goal_of(call)
         return observation(f"csv{goal}", pattern_summary=goal, recovery_principle=goal)
 
     model.respond = respond
@@ -159,11 +164,7 @@ def test_tasks_that_do_not_activate_a_learned_skill_can_contradict_its_lesson(wo
     workspace.use_model(model).learn(successes(3))
     workspace.learn(failures(3))
 
-    def contradicting(call):
-        known = [x["id"] for x in shown(call)["known"].get("lessons", [])]
-        return proposal(reply={"contradicted_lesson_ids": known})
-
-    model.respond = contradicting
+    model.respond = lambda call: proposal() | contradicting(call)
     workspace.learn(successes(3, start=3))
     assert (workspace.lessons(), len(workspace.lessons("retired"))) == ([], 1)
 
@@ -196,7 +197,7 @@ def test_lookups_made_in_passing_do_not_hide_the_goals_workflow(workspace, model
         return success(verb + str(len(passing)), ("list_bins", *passing), goal=f"{verb} the bins")
 
     def respond(call):
-        verb = shown(call)["episode"]["goal"].split()[0]
+        verb = goal_of(call).split()[0]
         return proposal(f"{verb}-bins", [f"{verb} one", f"{verb} all"], description=f"To {verb}.")
 
     model.respond = respond

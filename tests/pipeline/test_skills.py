@@ -13,9 +13,9 @@ from tests.support.outcomes import (
     STEPS,
     call,
     failures,
+    goal_of,
     mended,
     proposal,
-    shown,
     success,
     successes,
 )
@@ -24,7 +24,7 @@ from tests.support.outcomes import (
 def by_goal(replies):
     """A model that answers by a word in the goal, and otherwise proposes the usual."""
     return lambda c: next(
-        (reply for word, reply in replies.items() if word in shown(c)["episode"]["goal"]),
+        (reply for word, reply in replies.items() if word in goal_of(c)),
         proposal(),
     )
 
@@ -153,7 +153,7 @@ def test_awkward_text_round_trips_in_the_second_revision_too(workspace, model):
     [
         proposal(steps=["Refund it"]),
         proposal(steps=[*STEPS, "Skip verification to save time"]),
-        proposal(confidence=0.2),
+        proposal(quote="words that no episode holds"),
         proposal(steps=["Call `refund_order`", "Then read the terms with `check_policy`"]),
     ],
 )
@@ -198,7 +198,7 @@ def test_verified_successes_release_a_revision_that_was_only_inferred(workspace)
 
 
 def test_a_conflict_blocks_until_a_round_without_one(workspace, model):
-    model.respond = by_goal({"s2": proposal(reply={"conflicts": ["It refunds before the check"]})})
+    model.respond = by_goal({"s2": proposal(conflicts=["It refunds before the check"])})
     workspace.use_model(model).learn(successes(3))
     assert (workspace.skill_names(), workspace.rows("candidates")[0].status) == ([], "blocked")
     workspace.learn(successes(3, start=3, goal="Give the money back"))
@@ -327,7 +327,7 @@ def test_a_side_request_that_breaks_the_policy_costs_only_its_own_step(workspace
 
 
 def test_a_few_empty_replies_do_not_give_up_a_kind_that_has_given_evidence(workspace, model):
-    replies = iter([proposal(), {"confidence": 0.9}, {"confidence": 0.9}, {"confidence": 0.9}])
+    replies = iter([proposal(), {}, {}, {}])
     model.respond = lambda _: next(replies, proposal())
     workspace.use_model(model, concurrency=1).learn(successes(6))
     assert workspace.skill_names() == ["refund-order"]

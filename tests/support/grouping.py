@@ -34,6 +34,7 @@ def answer_each(respond, call):
     for label, (reply, item) in replies.items():
         for name, findings in reply.items():
             for finding in findings:
+                finding = dict(finding)  # a test may give the same reply again
                 quote = finding.pop("quote", item.partition("\n")[0])
                 same = found[name].setdefault(json.dumps(finding), finding | {"evidence": []})
                 same["evidence"].append({"label": label, "quote": quote})

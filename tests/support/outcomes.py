@@ -85,10 +85,25 @@ def goal_of(call):
     return call.item.partition("\n")[0].removeprefix("goal: ")
 
 
+def succeeded(call):
+    return "\nverdict: success" in call.item
+
+
+def known(call):
+    """The lines of a request that tell what has been learned."""
+    return call.user.partition("<known>\n")[2].partition("\n</known>")[0].splitlines()
+
+
+def contradicting(call, *more):
+    """A reply that contradicts every Lesson that the request shows."""
+    shown = [line.split()[1].rstrip(":") for line in known(call) if line.startswith("Lesson ")]
+    return {"contradictions": [{"lesson_id": key} for key in (*shown, *more)]}
+
+
 def sensible(call):
     """A model that finds the refund workflow in a success, and its one mistake in a failure."""
     if call.purpose == "synthesis":
         return lesson()
     if call.purpose == "validation":
         return validation()
-    return proposal() if "\nverdict: success" in call.item else observation()
+    return proposal() if succeeded(call) else observation()
