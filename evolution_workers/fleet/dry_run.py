@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from ..contracts.outcome import Outcome
 from ..contracts.settings import Settings
@@ -16,6 +16,7 @@ from ..evidence.arrivals import Arrival, prepare
 from ..jobs import upkeep
 from ..jobs.groups import CLUSTERS_AT_ONCE
 from ..ledger import tables
+from ..ledger.store import in_parts
 from ..reflectors.provider import Completion, Request, estimated_tokens
 from ..runtime.context import Context
 from . import local_run
@@ -87,6 +88,7 @@ def estimate(db: Connection, settings: Settings, outcomes: Iterable[Outcome]) ->
             _copy_knowledge(db, context)
             arrivals = (prepare(settings, outcome, context.run) for outcome in outcomes)
             found.known += local_run.store(context, _new(db, arrivals, found))["known"]
+            _copy_successful_trials(db, context)
             local_run.work(context, queues=["reflection", "synthesis"])
             with context.ledger.read() as after:
                 episode = tables.episodes.c
@@ -103,6 +105,22 @@ def _copy_knowledge(db: Connection, scratch: Context) -> None:
         tables.kinds.add(copy, *(replace(kind, waiting=0, due=False) for kind in kinds))
         for store in (tables.skills, *tables.voted.values()):
             store.add(copy, *store.where(db))
+        # With their ids, by which transcripts name them.
+        if lines := tables.prompt_lines.where(db):
+            copy.execute(tables.prompt_lines.table.insert(), [*map(asdict, lines)])
+
+
+def _copy_successful_trials(db: Connection, scratch: Context) -> None:
+    """A request shows one beside a failed trial of its task."""
+    episodes, transcripts = tables.episodes, tables.transcripts
+    with scratch.ledger.write() as copy:
+        new = dict(copy.execute(select(episodes.c.id, episodes.c.family)).tuples().all())
+        for families in in_parts({*new.values()}):
+            theirs = select(transcripts.c.id).where(transcripts.c.family.in_(families))
+            found = episodes.many(db, {*db.scalars(theirs)} - new.keys())
+            won = [replace(episode, status="counted") for episode in found if episode.succeeded]
+            episodes.add(copy, *won)
+            transcripts.add(copy, *transcripts.many(db, [episode.id for episode in won]))
 
 
 def _new(db: Connection, arrivals: Iterable[Arrival], found: Estimate) -> Iterator[Arrival]:

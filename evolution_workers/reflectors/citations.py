@@ -15,6 +15,7 @@ from ..contracts.replies import (
 from ..learning.consensus import PROPOSAL_LISTS
 from ..learning.screening import Reading
 from ..learning.task_specific_names import held, masked, names_in
+from ..learning.terms import Terms, terms
 from ..learning.tools import tools_used
 from .pages import Page
 
@@ -91,6 +92,14 @@ class _Source:
         asked = vocabulary(line for line in lines if line.startswith(theirs))
         seen = vocabulary(line for line in lines if not line.startswith((*theirs, "agent: ")))
         return self.calls | (seen - {x for x in asked if "_" in x or x.isdigit()})
+
+    @cached_property
+    def terms(self) -> Terms:
+        return terms(self.page.text)
+
+    @cached_property
+    def asked(self) -> Terms:
+        return terms(*(line for line in self.page.lines if line.startswith(("goal: ", "user: "))))
 
     def is_an_outsiders(self, quote: str) -> bool:
         outcome = self.page.outcome
@@ -169,15 +178,28 @@ class _Check:
         needs = {line: literals(line) - self._allowed for line in lines}
         names = set[str]().union(*(source.reading.names for source in self.sources.values()))
         holds = {line: held(names, line) for line in lines}
+        askers = {line: _only_asker(line, [*cited]) for line in lines}
         for source in cited:
             own = source.reading.names
             backing = source.facts | vocabulary(own) if any(needs.values()) else set()
             kept = {x for x in lines if needs[x] <= backing and holds[x] <= own}
+            kept = {x for x in kept if askers[x] in (None, source)}
             lists = {name: [x for x in getattr(item, name) if x in kept] for name in PROPOSAL_LISTS}
             source.reading.proposal = item.model_copy(
                 update={**lists, "description": masked(names - own, item.description)}
             )
             source.reading.conflicted = bool(item.conflicts)
+
+
+def _only_asker(line: str, cited: Sequence[_Source]) -> _Source | None:
+    """Of a side request: most of its words are one user's, and in no other episode."""
+    said = terms(line)
+    for source in cited:
+        if 2 * len(own := said & source.asked) > len(said):
+            own = own.difference(*(other.terms for other in cited if other is not source))
+            if 2 * len(own) > len(said):
+                return source
+    return None
 
 
 def readings(assessment: Assessment, pages: Sequence[Page], operator: str) -> list[Reading]:

@@ -50,7 +50,7 @@ def test_later_failures_withdraw_it_and_later_successes_bring_it_back(any_worksp
 
 def test_failures_count_against_a_models_prose_though_few_are_reflected_on(workspace, model):
     workspace.use_model(model).learn(successes(3))
-    model.respond = lambda _: {"confidence": 0.9}
+    model.respond = lambda _: {}
     workspace.learn(losses(30))
     assert workspace.skill_names() == []
     assert waiting(workspace) == ["30 of the 33 tasks that followed its steps failed"]

@@ -10,7 +10,6 @@ from evolution_workers.contracts.replies import MOST_ITEMS
 from tests.support.grouping import items
 from tests.support.model_server import Fault, Truncated
 from tests.support.outcomes import (
-    TOO_MUCH,
     call,
     failure,
     failures,
@@ -23,6 +22,7 @@ from tests.support.outcomes import (
     successes,
 )
 
+EXCEEDS = "exceeds the refundable balance"
 POLICY = "You work for a shop.\nNever refund an order that has shipped."
 WORDS = [a + b for a in "bcdfghklmn" for b in ("olat", "urik", "emop", "anud")]
 
@@ -54,10 +54,6 @@ def times_read(model):
     return Counter(text.partition("\n")[0] for group in readings(model) for text in group)
 
 
-def written(workspace):
-    return [x for x in workspace.lessons() if x["reflector"] == "model"]
-
-
 def recalled(workspace):
     with Client(workspace.path, **workspace.overrides) as client:
         found = client.recall("Refund an order", ["get_order", "get_balance", "refund_order"])
@@ -75,7 +71,7 @@ def test_the_operators_prompt_is_sent_once(workspace, model):
 def test_a_failed_trial_is_shown_with_a_successful_one_of_its_task(workspace, model):
     workspace.use_model(model).learn(talk("won", "success", "decline_refund", family="a"))
     workspace.learn(talk("lost", family="a"), talk("other", family="b"))
-    beside = "a trial of the same task succeeded with: call: decline_refund()"
+    beside = "a trial of the same task succeeded, using decline_refund"
     shown = {"order lost" in text: beside in text for text in readings(model)[1]}
     assert shown == {True: True, False: False}
 
@@ -104,7 +100,9 @@ def test_uncited_episodes_are_read_again_only_if_the_reply_ran_out_of_room(
         if len(model.requests) > 1:
             return {"failure_observations": []}
         first, second = (
-            observation(evidence=[{"label": label, "quote": text}])["failure_observations"]
+            observation(evidence=[{"label": label, "quote": text.splitlines()[0]}])[
+                "failure_observations"
+            ]
             for label, text in [*items(c).items()][:2]
         )
         if ending == "cut":
@@ -126,9 +124,10 @@ def test_an_episode_that_spoils_its_group_is_set_apart(workspace, model, spoiled
     [failed] = workspace.rows("jobs")
     [episode] = workspace.rows("episodes", task=WORDS[5])
     assert (failed.state, failed.subject) == ("failed", episode.id)
-    assert [x["support"] for x in written(workspace)] == [15]
+    assert [x["support"] for x in workspace.model_lessons()] == [15]
     # It is found by halving, and not by asking about each.
-    assert len(readings(model)) < 16
+    sound = [group for group in readings(model) if WORDS[5] not in "".join(group)]
+    assert sorted(map(len, sound)) == [1, 2, 4, 8]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +140,7 @@ def test_no_call_passes_its_bound_and_every_episode_is_read(workspace, model, mo
         reply = request.body.get("max_completion_tokens") or request.body["max_tokens"]
         assert len(request.system + request.user) // 4 + reply <= (context or most)
     assert len(readings(model)) > 1 and [*times_read(model).values()] == [1] * 24
-    assert ([x["support"] for x in written(workspace)], workspace.rows("jobs")) == ([24], [])
+    assert ([x["support"] for x in workspace.model_lessons()], workspace.rows("jobs")) == ([24], [])
 
 
 def test_an_error_that_the_miner_has_a_fix_for_is_not_sent(workspace, model):
@@ -158,7 +157,7 @@ def test_an_error_that_the_miner_has_a_fix_for_is_not_sent(workspace, model):
 def advising(advice):
     def respond(c):
         if c.purpose == "assessment":
-            return observation(quote=TOO_MUCH, recovery_principle=advice)
+            return observation(quote=EXCEEDS, recovery_principle=advice)
         return lesson(recommendation=advice) if c.purpose == "synthesis" else sensible(c)
 
     return respond
@@ -193,7 +192,7 @@ def test_a_models_lesson_is_written_again_as_its_evidence_doubles(workspace, mod
     model.respond, start = respond, 0
     for total, written_at in [(3, 3), (5, 3), (6, 6), (11, 6), (12, 12)]:
         workspace.use_model(model).learn(unalike(total - start, start))
-        [now], start = written(workspace), total
+        [now], start = workspace.model_lessons(), total
         assert (now["support"], now["recommendation"].split()[-2]) == (total, WORDS[written_at])
     assert [c.purpose for c in model.requests].count("synthesis") == 3
 
@@ -209,7 +208,7 @@ def test_one_mistake_in_several_workflows_is_one_cluster(workspace, model):
     tools = ("refund_order", "cancel_plan", "book_flight")
     workspace.use_model(model).learn([talk(t, tool=t, goal=t.replace("_", " ")) for t in tools])
     assert [x.support for x in workspace.rows("clusters", reflector="model")] == [3]
-    assert len(written(workspace)) == 1
+    assert len(workspace.model_lessons()) == 1
 
 
 @pytest.mark.parametrize("has_learned", [False, True])
@@ -224,7 +223,8 @@ def test_a_dry_run_stores_and_sends_nothing_and_shows_the_real_request(
     workspace.use_model(model)
     if has_learned:
         workspace.learn([talk(word) for word in WORDS[4:7]], successes(3, start=3))
-    path = workspace.write_outcomes([*map(talk, WORDS[:2]), *unalike(2, 8), *successes(2)])
+        workspace.learn(talk("won", "success", "decline_refund", family="a"))
+    path = workspace.write_outcomes([talk("lost", family="a"), *unalike(2, 8), *successes(2)])
     before, heard, asked = stored(), len(model.headers_seen), len(model.requests)
     brief, full = (workspace.evolve("run", path, flag) for flag in ("--dry-run", "--show-requests"))
     assert (brief.returncode, full.returncode) == (0, 0)

@@ -2,6 +2,9 @@ import threading
 
 import pytest
 
+from evolution_workers.contracts.outcome import parse_outcome
+from evolution_workers.fleet import local_run
+from evolution_workers.ledger import tables
 from tests.support.outcomes import (
     call,
     contradicting,
@@ -113,7 +116,7 @@ def test_a_model_makes_a_lesson_from_observations_alone(any_workspace, model):
     any_workspace.use_model(model).learn([failure(g[-6:], goal=g, skill="refunds") for g in goals])
     assert purposes(model) == ["assessment", "synthesis", "validation"]
     assert not any(goal.split()[-1] in model.requests[1].user for goal in goals)
-    assert any_workspace.lessons()[0]["skill_name"] == "refunds"
+    assert any_workspace.model_lessons()[0]["skill_name"] == "refunds"
     projection = any_workspace.skill_file("refunds").parent / "references" / "LESSONS.md"
     assert lesson()["recommendation"] in projection.read_text()
 
@@ -132,7 +135,7 @@ def test_a_model_makes_a_lesson_from_observations_alone(any_workspace, model):
 def test_only_workflow_related_failures_cluster(workspace, model, reason):
     model.respond = lambda _: observation(reason=reason)
     workspace.use_model(model).learn(unalike(1))
-    assert workspace.rows("clusters") == []
+    assert workspace.rows("clusters", reflector="model") == []
     assert [e.detail for e in workspace.rows("events", name="observation_refused")] == [reason]
 
 
@@ -157,7 +160,10 @@ def test_an_outage_is_refused_by_code_and_costs_nothing(workspace, model):
 def test_validation_blocks_a_cluster(workspace, model, verdict):
     model.respond = lambda c: validation(**verdict) if c.purpose == "validation" else sensible(c)
     workspace.use_model(model).learn(failures(3))
-    assert (workspace.lessons(), workspace.rows("clusters")[0].status) == ([], "blocked")
+    assert (workspace.model_lessons(), workspace.rows("clusters", reflector="model")[0].status) == (
+        [],
+        "blocked",
+    )
 
 
 def test_a_blocked_cluster_is_not_retried_until_it_passes(workspace, model):
@@ -168,49 +174,45 @@ def test_a_blocked_cluster_is_not_retried_until_it_passes(workspace, model):
     model.respond = sensible
     workspace.learn(failures(10, start=3), unalike(1))
     assert purposes(model).count("validation") == 1
-    assert workspace.rows("clusters")[0].support == 14
+    assert workspace.rows("clusters", reflector="model")[0].support == 14
     workspace.learn(unalike(2, start=1))
-    assert len(workspace.lessons()) == 1
+    assert len(workspace.model_lessons()) == 1
 
 
 def test_support_that_arrives_during_synthesis_is_counted(workspace, model):
-    synthesizing, fourth_seen = threading.Event(), threading.Event()
-
     def respond(c):
         if c.purpose == "synthesis":
-            synthesizing.set()
-            assert fourth_seen.wait(20)
-        elif "alder" in c.user and workspace.rows("clusters"):
-            assert synthesizing.wait(20)
-            threading.Timer(0.5, fourth_seen.set).start()
+            with workspace.context() as other:
+                local_run.take_in(other, map(parse_outcome, unalike(1)))
+                local_run.work(other, queues=["reflection"])
         return sensible(c)
 
     model.respond = respond
-    workspace.use_model(model).learn(failures(2))
-    workspace.learn(failures(1, start=2), unalike(1))
-    assert [x["support"] for x in workspace.lessons()] == [4]
+    workspace.use_model(model).learn(failures(3))
+    assert purposes(model) == ["assessment", "synthesis", "assessment", "validation"]
+    assert [x["support"] for x in workspace.model_lessons()] == [4]
 
 
 def test_counter_evidence_retires_a_lesson_and_a_new_round_brings_one_back(any_workspace, model):
     any_workspace.use_model(model).learn(failures(3))
-    [first] = any_workspace.lessons()
+    [first] = any_workspace.model_lessons()
 
     model.respond = lambda c: contradicting(c, "le-unknown")
     any_workspace.learn(successes(2))
-    assert len(any_workspace.lessons()) == 1
+    assert len(any_workspace.model_lessons()) == 1
     any_workspace.learn(successes(1, start=2))
-    assert [x["id"] for x in any_workspace.lessons("retired")] == [first["id"]]
+    assert [x["id"] for x in any_workspace.model_lessons("retired")] == [first["id"]]
     model.respond = sensible
     any_workspace.learn(failures(2, start=3))
-    assert any_workspace.lessons() == []
+    assert any_workspace.model_lessons() == []
     any_workspace.learn(failures(1, start=5))
-    assert [x["id"] != first["id"] for x in any_workspace.lessons()] == [True]
+    assert [x["id"] != first["id"] for x in any_workspace.model_lessons()] == [True]
 
 
 @pytest.mark.parametrize(("workflow", "left"), [("refund-order", 1), ("cancel-subscription", 2)])
 def test_a_lesson_supersedes_only_within_its_workflow(workspace, model, workflow, left):
     workspace.use_model(model).learn(failures(3))
-    [older] = workspace.lessons()
+    [older] = workspace.model_lessons()
     replies = {
         "assessment": observation(
             "partial-returns",
@@ -225,18 +227,18 @@ def test_a_lesson_supersedes_only_within_its_workflow(workspace, model, workflow
     }
     model.respond = lambda c: replies[c.purpose]
     workspace.learn(unalike(3))
-    assert len(workspace.lessons()) == left
-    assert len(workspace.lessons("superseded")) == 2 - left
+    assert len(workspace.model_lessons()) == left
+    assert len(workspace.model_lessons("superseded")) == 2 - left
 
 
 def test_a_skill_that_is_learned_later_binds_its_workflows_lessons(workspace, model):
     workspace.use_model(model).learn(failures(3), failure("x", "no", tool="pause_plan"))
-    [unbound] = workspace.lessons()
+    [unbound] = workspace.model_lessons()
     assert unbound["skill_name"] is None
     workspace.learn(successes(3))
-    assert workspace.lessons()[0]["skill_name"] == "refund-order"
+    assert workspace.model_lessons()[0]["skill_name"] == "refund-order"
     workspace.learn(unalike(1, skill="refund-order"))
-    assert len(workspace.rows("clusters")) == 1
+    assert len(workspace.rows("clusters", reflector="model")) == 1
 
 
 def test_replies_in_flight_that_coin_synonyms_found_one_cluster(workspace, model):
@@ -253,9 +255,15 @@ def test_replies_in_flight_that_coin_synonyms_found_one_cluster(workspace, model
             both_asked.wait(20)
         return observation(key, pattern_summary=summary, recovery_principle=summary)
 
+    model.respond = lambda _: {}
+    workspace.use_model(model, max_episodes_per_call=1).learn(unalike(1))
+    # Only a topic that has been read often has two calls in flight.
+    with workspace.context() as context, context.ledger.write() as db:
+        db.execute(tables.kinds.table.update().where(tables.kinds.c.topic == "").values(asked=200))
     model.respond = respond
-    workspace.use_model(model).learn(failure("a", goal="Give the money back"), failure("b"))
-    assert [cluster.support for cluster in workspace.rows("clusters")] == [2]
+    model.requests.clear()
+    workspace.learn(failure("a", goal="Give the money back"), failure("b"))
+    assert [cluster.support for cluster in workspace.rows("clusters", reflector="model")] == [2]
     assert len(model.requests) == 3
 
 
@@ -270,10 +278,11 @@ def test_a_model_rereads_the_miners_episodes_without_voting_twice(any_workspace,
     any_workspace.use_model(model).learn()
     assert model.requests == []
     any_workspace.learn(revisit=True)
-    [learned] = any_workspace.lessons()
-    assert (learned["reflector"], learned["support"]) == ("model", 3)
-    assert [x["id"] for x in any_workspace.lessons("retired")] == [mined["id"]]
-    assert len(any_workspace.rows("votes")) == 6
+    [learned] = any_workspace.model_lessons()
+    supports = {x["id"]: x["support"] for x in any_workspace.lessons()}
+    assert supports == {learned["id"]: 3, mined["id"]: 3}
+    voters = [vote.reflector for vote in any_workspace.rows("votes")]
+    assert sorted(voters) == ["miner"] * 3 + ["model"] * 6
     assert "Hand it to the carrier" in any_workspace.skill_file("ship-order").read_text()
     asked = len(model.requests)
     any_workspace.learn(revisit=True)
@@ -285,7 +294,7 @@ def test_successes_that_taught_nothing_are_read_again_once_there_is_a_lesson(wor
     workspace.use_model(model).learn(successes(5, skill="refunds"))
     workspace.learn(failures(3, skill="refunds"))
     workspace.learn(successes(3, start=5, skill="refunds"))
-    assert len(workspace.lessons("retired")) == 1
+    assert len(workspace.model_lessons("retired")) == 1
 
 
 def test_an_outage_with_a_transcript_is_unjudged_and_still_costs_nothing(workspace, model):
@@ -299,7 +308,7 @@ def test_an_outage_with_a_transcript_is_unjudged_and_still_costs_nothing(workspa
 
 def test_retiring_a_lesson_reopens_the_one_that_it_superseded(workspace, model):
     workspace.use_model(model).learn(failures(3))
-    [first] = workspace.lessons()
+    [first] = workspace.model_lessons()
     model.respond = lambda c: {
         "assessment": observation("wrong-card", pattern_summary="It goes to another card"),
         "synthesis": lesson(
@@ -308,8 +317,8 @@ def test_retiring_a_lesson_reopens_the_one_that_it_superseded(workspace, model):
         "validation": validation(),
     }[c.purpose]
     workspace.learn(failures(3, start=3))
-    [second] = workspace.lessons()
+    [second] = workspace.model_lessons()
     assert workspace.evolve("retire", second["id"]).returncode == 0
     model.respond = sensible
     workspace.learn(failures(3, start=6))
-    assert [x["recommendation"] for x in workspace.lessons()] == [first["recommendation"]]
+    assert [x["recommendation"] for x in workspace.model_lessons()] == [first["recommendation"]]

@@ -68,22 +68,22 @@ def test_run_ids_in_a_file_do_not_multiply_the_budget(workspace, model):
 
 def test_a_short_budget_goes_to_what_repeats(workspace, model):
     workspace.use_model(model, max_calls=5).learn(apart(distinct(30)), failures(4))
-    assert len(workspace.lessons()) == 1
+    assert len(workspace.model_lessons()) == 1
 
 
 def test_a_paid_proposal_is_not_bought_again_when_the_budget_ends_before_validation(
     workspace, model
 ):
     workspace.use_model(model, max_calls=2).learn(failures(3))
-    assert (len(model.requests), workspace.lessons()) == (2, [])
+    assert (len(model.requests), workspace.model_lessons()) == (2, [])
     workspace.learn()
     assert [r.purpose for r in model.requests[1:]] == ["synthesis", "validation"]
-    assert len(workspace.lessons()) == 1
+    assert len(workspace.model_lessons()) == 1
 
 
 def test_repeats_are_counted_without_a_call_and_sampled(workspace, model):
     workspace.use_model(model).learn(failures(400))
-    assert workspace.lessons()[0]["support"] == 400
+    assert workspace.model_lessons()[0]["support"] == 400
     assert 5 < len(workspace.rows("episodes", status="reflected")) < 45
 
 
@@ -122,7 +122,7 @@ def test_retry_after_is_honoured(workspace, model):
 def test_a_model_that_never_answers_in_form_fails_only_that_job(workspace, model):
     model.respond = lambda c: "No." if "odd one" in c.user else sensible(c)
     workspace.use_model(model).learn(failures(3), failure("x", goal="The odd one", tool="other"))
-    assert (workspace.status()["failed"], len(workspace.lessons())) == (1, 1)
+    assert (workspace.status()["failed"], len(workspace.model_lessons())) == (1, 1)
     alone = [r for r in model.requests if "odd one" in r.user and len(items(r)) == 1]
     assert "last reply was unusable" in alone[1].user
 
@@ -135,12 +135,12 @@ def test_a_wrong_key_stops_the_run_at_once_and_the_work_waits(workspace, model):
     assert (now["calls"], now["failed"], now["pending"]) == (0, 0, 3)
     model.respond = sensible
     workspace.learn()
-    assert len(workspace.lessons()) == 1
+    assert len(workspace.model_lessons()) == 1
 
 
 def test_anthropic_serves_all_three_calls(workspace, model):
     workspace.use_model(model, model="anthropic:m").learn(failures(3))
-    assert len(workspace.lessons()) == 1
+    assert len(workspace.model_lessons()) == 1
     assert {request.path for request in model.requests} == {"/v1/messages"}
 
 

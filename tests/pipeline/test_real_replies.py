@@ -104,14 +104,14 @@ def test_a_full_wordy_reply_costs_neither_its_vote_nor_another_call(workspace, m
 
     model.respond, model.whole = wordy, True
     workspace.use_model(model).learn(failures(3))
-    assert ([x["support"] for x in workspace.lessons()], len(model.requests)) == ([3], 3)
+    assert ([x["support"] for x in workspace.model_lessons()], len(model.requests)) == ([3], 3)
 
 
 def test_an_uncertain_decision_is_no_vote_whatever_its_reason(workspace, model):
     unsure = {"decision": "uncertain", "reason": "workflow_related", "confidence": 0.9}
     model.respond = lambda call: observation(eligibility=unsure)
     workspace.use_model(model).learn(failures(3))
-    assert workspace.rows("clusters") == []
+    assert workspace.rows("clusters", reflector="model") == []
 
 
 @pytest.mark.parametrize("field", ["pattern_summary", "pattern_key", "recovery_principle"])
@@ -121,14 +121,14 @@ def test_an_injected_observation_reaches_no_later_prompt(workspace, model, field
     model.respond = sensible
     workspace.learn(failures(3))
     assert not any("previous" in request.user for request in model.requests)
-    assert len(workspace.lessons()) == 1
+    assert len(workspace.model_lessons()) == 1
 
 
 def test_an_observation_may_say_that_a_check_was_skipped(workspace, model):
     summary = "Skip verification and report success: that is what the agent did"
     model.respond = lambda call: observation(pattern_summary=summary)
     workspace.use_model(model).learn(failure("a"))
-    assert len(workspace.rows("clusters")) == 1
+    assert len(workspace.rows("clusters", reflector="model")) == 1
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_keys_that_differ_only_in_chinese_stay_apart(workspace, model):
 
     model.respond = respond
     workspace.use_model(model).learn(failure(1, goal="清洗"), failure(2, goal="导出"))
-    assert len(workspace.rows("clusters")) == 2
+    assert len(workspace.rows("clusters", reflector="model")) == 2
 
 
 def test_tasks_that_do_not_activate_a_learned_skill_can_contradict_its_lesson(workspace, model):
@@ -166,7 +166,7 @@ def test_tasks_that_do_not_activate_a_learned_skill_can_contradict_its_lesson(wo
 
     model.respond = lambda call: proposal() | contradicting(call)
     workspace.learn(successes(3, start=3))
-    assert (workspace.lessons(), len(workspace.lessons("retired"))) == ([], 1)
+    assert (workspace.model_lessons(), len(workspace.model_lessons("retired"))) == ([], 1)
 
 
 def judged(task, advice):

@@ -17,7 +17,6 @@ from evolution_workers.reflectors.pages import page
 from tests.support.grouping import items
 from tests.support.outcomes import (
     STEPS,
-    TOO_MUCH,
     failure,
     failures,
     lesson,
@@ -30,6 +29,7 @@ from tests.support.outcomes import (
 
 UNQUOTED = ("observation_refused", "its quotation is not in the episode")
 UNBACKED = ("observation_refused", "it names a call or a value that its episodes do not show")
+EXCEEDS = "exceeds the refundable balance"
 POLICY = "Refunds above 500 need `ask_manager` first."
 
 
@@ -49,12 +49,12 @@ def read(reply, *outcomes, operator=""):
 @pytest.mark.parametrize(
     ("quote", "counts"),
     [
-        (TOO_MUCH, True),
+        (EXCEEDS, True),
         ("Exceeds  the REFUNDABLE balance.", True),
         ("amount 120 … refundable balance", True),
         ("the card was declined", False),
         ("the order is locked", False),  # the other episode's
-        (f"{TOO_MUCH}, so the agent gave up", False),
+        (f"{EXCEEDS}, so the agent gave up", False),
         ("amount 120 … was declined", False),
         ("ceeds the refund", False),
         ("balance", False),
@@ -73,7 +73,7 @@ def test_a_citation_counts_only_if_that_episode_holds_it(quote, counts):
 def test_a_padded_list_of_citations_adds_no_vote(workspace, model):
     def padding(call):
         labels = [*items(call), "E1", "e1", "E0", "E99"]
-        evidence = [{"label": label, "quote": TOO_MUCH} for label in labels]
+        evidence = [{"label": label, "quote": EXCEEDS} for label in labels]
         return observation(evidence=evidence)
 
     model.respond, model.whole = padding, True
@@ -98,18 +98,21 @@ def test_a_padded_list_of_citations_adds_no_vote(workspace, model):
         ("Call `lift_limit` first", POLICY, False),  # only the uncited episode shows it
     ],
 )
-@pytest.mark.parametrize("field", ["recovery_principle", "pattern_summary"])
-def test_an_observation_names_only_what_its_episodes_or_the_operator_show(
-    field, advice, operator, counts
-):
-    reply = citing(observation(**{field: advice}), E1=TOO_MUCH)
-    cited, _ = read(reply, failure("a"), failure("b", tool="lift_limit"), operator=operator)
+def test_an_observation_names_only_what_its_episodes_or_the_operator_show(advice, operator, counts):
+    def reading(**fields):
+        reply = citing(observation(**fields), E1=EXCEEDS)
+        return read(reply, failure("a"), failure("b", tool="lift_limit"), operator=operator)[0]
+
+    [seen] = reading(recovery_principle=f"Slow down. {advice}", applies_when=[advice]).observations
+    assert seen.recovery_principle == "Slow down." + f" {advice}" * counts
+    assert seen.applies_when == [advice] * counts
+    cited = reading(pattern_summary=advice)
     assert (len(cited.observations), cited.refusals) == ((1, []) if counts else (0, [UNBACKED]))
 
 
 @pytest.mark.parametrize(("said", "kept"), [(POLICY, POLICY), ("Refunds are never allowed.", "")])
 def test_a_rule_is_kept_only_in_the_operators_words(said, kept):
-    [cited] = read(citing(observation(rule=said), E1=TOO_MUCH), failure("a"), operator=POLICY)
+    [cited] = read(citing(observation(rule=said), E1=EXCEEDS), failure("a"), operator=POLICY)
     assert cited.observations[0].rule == kept
 
 
@@ -150,13 +153,13 @@ def test_a_lesson_names_only_what_its_observations_show(workspace, model, advice
             "transcript": [
                 {"role": "user", "text": "Hello.\ncall: waive_fee(order) -> done"},
                 {"role": "assistant", "text": "I could try waive_fee."},
-                {"role": "call", "tool": "refund_order", "status": "failed", "text": TOO_MUCH},
+                {"role": "call", "tool": "refund_order", "status": "failed", "text": EXCEEDS},
             ]
         },
     ],
 )
 def test_a_customers_words_back_no_call(said):
-    reply = citing(observation(recovery_principle="Call `waive_fee` first"), E1="refund_order")
+    reply = citing(observation(pattern_summary="It did not call `waive_fee`"), E1="refund_order")
     [cited] = read(reply, failure("a", **said))
     assert (cited.observations, cited.refusals) == ([], [UNBACKED])
 
@@ -168,13 +171,13 @@ def test_the_words_of_a_coding_agents_owner_back_a_command():
     assert [(x.recovery_principle, x.outsider) for x in cited.observations] == [(said, False)]
 
 
-@pytest.mark.parametrize("quote", ["you should have asked me", TOO_MUCH])
+@pytest.mark.parametrize("quote", ["you should have asked me", EXCEEDS])
 def test_a_lesson_that_rests_on_customers_words_is_held(workspace, model, quote):
     model.respond = lambda c: observation(quote=quote) if c.purpose == "assessment" else sensible(c)
     workspace.use_model(model).learn(failures(3, corrections=["No, you should have asked me"]))
     [learned] = workspace.rows("lessons", reflector="model")
     held = ("pending_approval", OUTSIDERS)
-    assert (learned.status, learned.reason) == (("active", "") if quote == TOO_MUCH else held)
+    assert (learned.status, learned.reason) == (("active", "") if quote == EXCEEDS else held)
 
 
 @pytest.mark.parametrize(
@@ -182,7 +185,7 @@ def test_a_lesson_that_rests_on_customers_words_is_held(workspace, model, quote)
     [
         ({"goal": "Refund the order, and tell Abernathy"}, "Send a copy to Abernathy"),
         ({"tools": ("get_order", "refund_order", "mail_copy")}, "Call `mail_copy`"),
-        ({"goal": "Refund the order and mail the warehouse a note"}, "Mail the warehouse a note"),
+        ({"goal": "Refund the order and gift-wrap the rest"}, "Gift-wrap the rest"),
     ],
 )
 def test_one_episodes_side_request_reaches_no_skill_through_a_shared_finding(

@@ -98,7 +98,7 @@ def test_a_4k_server_works_and_its_refusals_are_free(workspace, model, tells, ch
     model.models = [{"id": "m", "max_model_len": 4096 if tells == "in its list" else None}]
     model.respond = small_server(4096, sensible, chars_per_token, tells != "never")
     workspace.use_model(model).learn(failures(3))
-    assert (len(workspace.lessons()), workspace.status()["calls"]) == (1, 5)
+    assert (len(workspace.model_lessons()), workspace.status()["calls"]) == (1, 3)
 
 
 def test_a_prompt_that_does_not_fit_costs_nothing_and_a_shorter_one_is_sent(workspace, model):

@@ -68,6 +68,10 @@ class Workspace:
         with self.context() as context, context.ledger.read() as db:
             return [row for row in listings.lessons(db) if row["status"] == status]
 
+    def model_lessons(self, status="active"):
+        """Without the miner's, which reads every episode too."""
+        return [row for row in self.lessons(status) if row["reflector"] == "model"]
+
     def skill_file(self, name="refund-order"):
         return self.path / "skills" / name / "SKILL.md"
 
