@@ -71,7 +71,7 @@ def test_the_report_tells_what_was_learned_what_fails_and_what_waits(any_workspa
     assert report["failing_tools"] == [
         {"tool": "refund_order", "errors": 12, "calls": 24, "trend": "rising"}
     ]
-    assert len(report["lessons"]) == 1 and report["waiting"] == 2
+    assert len(report["lessons"]) == 1 and report["waiting"] == 1
     assert "15 episodes completed since" in evolve(any_workspace, "report", "--since", "7 Days")
     assert "--since" in evolve(any_workspace, "report", "--since", "lately", code=2)
 

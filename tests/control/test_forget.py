@@ -32,10 +32,10 @@ OTHERS = {"app": "shop", "user": "other"}
 
 def echo(call):
     """Repeats the user's word wherever it can, and copies a key that it is shown."""
+    if call.purpose == "assessment" and "Exchange" in goal_of(call):
+        steps = ["Find the purchase", "Check the stock", "Exchange the item"]
+        return proposal("exchange-item", steps, description="Use when swapping an item.")
     if MARK not in call.user:
-        if call.purpose == "assessment" and "Exchange" in goal_of(call):
-            steps = ["Find the purchase", "Check the stock", "Exchange the item"]
-            return proposal("exchange-item", steps, description="Use when swapping an item.")
         return sensible(call)
     if call.purpose == "validation":
         return sensible(call)
@@ -98,14 +98,15 @@ def test_what_others_support_is_learned_again_without_the_forgotten_words(worksp
     workspace.learn(failures(5, **OTHERS))
     workspace.learn(success("second", **THEIRS))
     workspace.learn(successes(5, **OTHERS))
-    assert MARK in workspace.skill_names()[0] and MARK in workspace.lessons()[0]["recommendation"]
+    assert MARK in workspace.skill_names()[0]
+    assert MARK in workspace.model_lessons()[0]["recommendation"]
     evolve(workspace, "forget", "--user", USER)
     assert traces_of(workspace, MARK, USER) == []
     workspace.learn()
     (held,) = waiting(workspace)  # by its Lesson, which is new again
     evolve(workspace, "approve", held.id)
     assert workspace.skill_names() == ["refund-order"]
-    assert [lesson["support"] for lesson in workspace.lessons()] == [5]
+    assert [lesson["support"] for lesson in workspace.model_lessons()] == [5]
     assert traces_of(workspace, MARK, USER) == []
 
 

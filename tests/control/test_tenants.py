@@ -70,7 +70,7 @@ def test_nothing_of_one_tenant_reaches_another(any_workspace, model, tenancy):
 
 
 def test_a_tenant_that_spends_its_budget_leaves_the_others_theirs(workspace, model):
-    workspace.use_model(model, tenancy="app", max_calls=2)
+    workspace.use_model(model, tenancy="app", max_calls=2, max_episodes_per_call=1)
     with workspace.context() as context:  # as a worker does: each tenant has its rolling run
         local_run.take_in(
             context, map(parse_outcome, successes(3, app="a") + successes(3, app="b"))

@@ -57,4 +57,4 @@ def test_a_retired_lesson_is_not_served_until_it_is_brought_back(workspace):
             skill = client.activate_skill("shop", task="Refund an order", task_id=command)
             assert len(skill.lessons) == served
             listed = (workspace.path / "skills/shop/references/LESSONS.md").read_text()
-            assert listed.count("### Lesson") == served
+            assert listed.partition("## Active")[2].partition("\n## ")[0].count("\n- ") == served

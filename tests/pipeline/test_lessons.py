@@ -272,7 +272,7 @@ def test_a_model_rereads_the_miners_episodes_without_voting_twice(any_workspace,
     [mined] = any_workspace.lessons()
     model.respond = lambda c: (
         proposal("ship-order", ["Read the order", "Hand it to the carrier"])
-        if "ship_order(" in c.user
+        if "ship_order(" in c.item
         else sensible(c)
     )
     any_workspace.use_model(model).learn()

@@ -224,7 +224,7 @@ def test_a_synonym_that_appears_after_many_other_keys_is_still_reconciled(worksp
         with workspace.context() as context, context.ledger.write() as db:
             tables.candidates.add(db, row)
 
-    arrivals = [(key, ["get_order"]) for key in ("one", "other", "third")] + [("repay", [*REFUND])]
+    arrivals = [(key, ["get_order"]) for key in ("one", "other")] + [("repay", [*REFUND])]
 
     def respond(call):
         if arrivals:

@@ -7,9 +7,9 @@ from tests.support.outcomes import failures, sensible
 def test_an_overload_spends_none_of_the_budget(workspace, model):
     overloaded = Fault(529, "Overloaded", headers={"Retry-After": "0.05"})
     model.respond = lambda call: overloaded if len(model.requests) <= 6 else sensible(call)
-    workspace.use_model(model, max_calls=5).learn(failures(3))
-    assert (len(workspace.model_lessons()), workspace.status()["calls"]) == (1, 5)
-    assert len(model.requests) == 6 + 5
+    workspace.use_model(model, max_calls=3).learn(failures(3))
+    assert (len(workspace.model_lessons()), workspace.status()["calls"]) == (1, 3)
+    assert len(model.requests) == 6 + 3
 
 
 def test_a_budget_lost_to_an_outage_blames_the_provider(workspace, model):

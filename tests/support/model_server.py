@@ -11,13 +11,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from .grouping import answer_each
 
 DROP = object()  # Close the connection without a reply.
-# Anthropic's schemas have no name.
-_PURPOSES = {
-    "failure_observations": "assessment",
-    "skill_candidates": "assessment",
-    "lessons": "synthesis",
-    "validations": "validation",
-}
 
 
 @dataclass(frozen=True)
@@ -185,9 +178,8 @@ def _read_call(body, path, headers):
 
     openai_name = body.get("response_format", {}).get("json_schema", {}).get("name")
     anthropic_schema = body.get("output_config", {}).get("format", {}).get("schema", {})
-    fields = anthropic_schema.get("properties", {})
     return Call(
-        purpose=openai_name or next((_PURPOSES[f] for f in fields if f in _PURPOSES), ""),
+        purpose=openai_name or anthropic_schema.get("title", ""),
         system=_text(body.get("system", "")) + said_by("system"),
         user=said_by("user"),
         body=body,
