@@ -100,9 +100,10 @@ class Lease:
         with self.write() as (db, held):
             if len(held) > 1 and isinstance(error, BadReply | Refused):
                 return halve(db, held)
-            for job in held:
-                state, until = self._fate(job, error)
-                jobs.release(db, [job], state, until, _cause(error))
+            fates = [self._fate(job, error) for job in held]
+            until = max(until for _, until in fates)  # together, so that they share a call again
+            for job, (state, _) in zip(held, fates, strict=True):
+                jobs.release(db, [job], state, 0 if state == "failed" else until, _cause(error))
                 if state == "deferred":
                     jobs.note_deferrals(db, [job])
                 log.log(

@@ -54,7 +54,7 @@ def test_the_whole_loop(any_workspace):
     assert all(len(task.lessons) == 1 and not task.skills for task in served)
     last = work(6)
     skill = last.skills["refund-order"]
-    assert "get_balance" in skill.document and "refundable balance" in skill.advice
+    assert "get_balance" in skill.document and skill.text.count("refundable balance") == 1
     assert [lesson.id for lesson in client.frozen_lessons(last.id)] == [*last.lessons]
     [episode] = any_workspace.rows("episodes", task=last.id)
     assert (episode.skill, episode.skill_digest) == (skill.name, skill.digest)

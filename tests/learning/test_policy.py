@@ -22,7 +22,9 @@ def test_a_trace_without_a_sign_is_mined_and_supports_no_skill():
     assert (ruling.classed, ruling.succeeded, ruling.for_model) == ("unjudged", False, True)
     assert [failure.text for failure in ruling.failures] == ["no reason given"]
     assert measured_success(outcome, ruling) is None
-    assert rule(outcome.model_copy(update={"verification": "verified"})).classed == "unjudged"
+    verified = outcome.model_copy(update={"verification": "verified"})
+    assert rule(verified).classed == "unjudged"
+    assert rule(verified.model_copy(update={"transcript": []})).classed == "diagnostic"
 
 
 @pytest.mark.parametrize(
