@@ -37,4 +37,4 @@ def test_the_wheel_holds_every_file_and_learns_outside_the_checkout(tmp_path, wo
     shown = subprocess.check_output(
         [sys.executable, "-c", RUN, *words], cwd=tmp_path, env=environment, text=True
     )
-    assert shown.startswith(str(installed)) and len(workspace.lessons()) == 1
+    assert shown.startswith(str(installed)) and len(workspace.model_lessons()) == 1

@@ -36,12 +36,12 @@ def test_a_bad_line_is_named_and_the_rest_is_learned(workspace):
 
 
 def test_deferred_work_exits_zero_and_the_printed_command_resumes_it(workspace, model):
-    flags = ["--model", "openai:m", "--base-url", model.url, "--max-calls", 3]
+    flags = ["--model", "openai:m", "--base-url", model.url, "--max-calls", 2]
     done = workspace.evolve("run", workspace.write_outcomes(failures(3)), *flags)
-    assert done.returncode == 0 and "Model calls: 3 of 3" in done.stdout
+    assert done.returncode == 0 and "Model calls: 2 of 2" in done.stdout
     command = done.stdout.partition("To go on: evolve ")[2].split()
     assert workspace.evolve(*command).returncode == 0
-    assert len(workspace.lessons()) == 1
+    assert len(workspace.model_lessons()) == 1
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
@@ -65,13 +65,13 @@ def test_an_interrupted_run_is_finished_by_the_next(workspace, model, how):
         assert "Traceback" not in run.communicate(timeout=30)[1]
     released.set()
     workspace.learn()
-    assert [lesson["support"] for lesson in workspace.lessons()] == [3]
+    assert [lesson["support"] for lesson in workspace.model_lessons()] == [3]
 
 
 def test_a_dry_run_estimates_and_stores_nothing(workspace, model):
     path = workspace.use_model(model).write_outcomes([*failures(9), *successes(9, **SHIPPED)])
     done = workspace.evolve("run", path, "--dry-run")
-    assert "about 8 calls" in done.stdout
+    assert "about 3 calls" in done.stdout
     assert (model.requests, list(workspace.path.iterdir())) == ([], [])
 
 
