@@ -68,10 +68,6 @@ def has_work(context: Context, queues: Sequence[Queue], triage: Triage) -> bool:
         return bool(ready or (model and "reflection" in queues and triage.is_due(db)))
 
 
-def any_pending(db: Connection, queues: Sequence[Queue]) -> bool:
-    return bool(db.scalar(_ANY, {"states": jobs.PENDING, "queues": queues}))
-
-
 def next_messages(
     context: Context, queues: Sequence[Queue], triage: Triage, threads: int, in_phases: bool
 ) -> list[list[Job]]:

@@ -164,7 +164,8 @@ class Knowledge:
                 candidates=candidates,
                 clusters=(pick(self.clusters, 12) if skill else mistakes)
                 + [cluster for name in supporting for cluster in pick(self.clusters, 3, name)],
-                lessons=[x for x in lessons if x.kind not in ("command", "error")],
+                # The miner's own evidence keeps its Lessons true, and no model's opinion.
+                lessons=[lesson for lesson in lessons if not lesson.kind],
             )
 
     def _skills(self, tenant: str, primary: str, query: Terms) -> list[Summary]:

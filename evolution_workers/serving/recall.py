@@ -20,7 +20,7 @@ from .activation import served, summary
 
 MOST_SKILLS, MOST_CHARS = 3, 4_000
 MINED_CHARS = 1_800  # the miner's Lessons are a line each, so they are bounded by size
-_BARE_FACTS, _FRAME_CHARS = 4, 500
+_BARE_FACTS, _HEADINGS_CHARS = 4, 400
 _WEIGHED, _PROJECT_NOTES, _TOPICS_KEPT = 16, 100, 50_000
 _BY_GOALS = 0.5  # a match with the evidence's goals counts for less than one with the wording
 _BY_TOOL = 0.1  # the fit of a Lesson that is served only because the agent has its tool
@@ -64,14 +64,15 @@ def _fitting(
         search = _Search(db, knowledge, tenant, task, tools)
         skills = [skill for skill in search.skills() if skill.name not in without][:MOST_SKILLS]
         found = search.lessons([skill.name for skill in skills]) if settings.enabled else []
-    return skills, [*map(served, _the_best(found, settings.max_lessons_per_skill))]
+    room = MOST_CHARS - len(advice([], [*map(summary, skills)])) - _HEADINGS_CHARS
+    return skills, [*map(served, _the_best(found, room, settings.max_lessons_per_skill))]
 
 
-def _the_best(ranked: list[Lesson], most_long: int) -> Iterator[Lesson]:
+def _the_best(ranked: list[Lesson], room: int, most_long: int) -> Iterator[Lesson]:
     """Within the room for each sort: the miner's remedies, a model's Lessons, and bare facts."""
     distinct = [*fitting.once_each(ranked)]
     mined = sum(len(item(x)) for x in distinct if x.kind and x.kind != "error")
-    room, left_out = MOST_CHARS - _FRAME_CHARS - min(mined, MINED_CHARS), set[str]()
+    room, left_out = room - min(mined, MINED_CHARS), set[str]()
     for lesson in (lesson for lesson in distinct if not lesson.kind):
         if most_long > 0 and (size := len(item(lesson))) <= room:
             room, most_long = room - size, most_long - 1

@@ -233,3 +233,11 @@ def test_a_dry_run_stores_and_sends_nothing_and_shows_the_real_request(
     assert workspace.evolve("run", path).returncode == 0
     first = model.requests[asked]
     assert full.stdout.startswith(f"Request 1\n{first.system}\n{first.user}")
+
+
+def test_a_model_cannot_retire_a_fix_that_the_miner_saw(workspace, model):
+    workspace.learn([*map(mended, "abc")])
+    [fix] = workspace.lessons()
+    model.respond = lambda _: {"contradictions": [{"lesson_id": fix["id"]}]}
+    workspace.use_model(model).learn(successes(3))
+    assert model.requests and [lesson["id"] for lesson in workspace.lessons()] == [fix["id"]]
