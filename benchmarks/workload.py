@@ -114,7 +114,7 @@ def stand_in(call, latency=0.05):
     if error := calls[-1].partition("error: ")[2]:
         cause = " ".join(part for part in error.split() if part.isalpha())
         return shop.observation(
-            cause,
+            f"{key} {cause}",
             workflow_key=key,
             pattern_summary=f"It goes ahead although {cause}",
             applies_when=[f"Asked to {key}"],
