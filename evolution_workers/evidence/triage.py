@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from ..contracts.records import Candidate, Cluster, Lesson
 from ..contracts.settings import Settings
-from ..contracts.work import MINING, URGENCY_STEP, Job, Kind
+from ..contracts.work import FOLLOW_UP, MINING, SAMPLE, SUCCESS, URGENCY_STEP, Job, Kind
 from ..learning import repeats
 from ..ledger import budget, jobs, journal, tables, votes
 from ..ledger.tables import episodes, kinds
@@ -174,7 +174,7 @@ class _Planner:
             lifts = [t.lifts_wanted for t in blocked if job.completed_at > t.blocked_since]
             room = max([wanted, *lifts])
             if not room and repeats.is_sample(kind, job.subject):
-                self._ask(job, repeats.SAMPLE)
+                self._ask(job, SAMPLE)
             elif not room or (targets and all((job.family, t.id) in voted for t in targets)):
                 self._count(job, [t for t in targets if not isinstance(t, Lesson)])
             elif len(under_way) < room and job.family not in under_way:
@@ -207,6 +207,6 @@ class _Planner:
 def _priority(kind: Kind, job: Job) -> int:
     """Within its urgency, what repeats most goes first."""
     urgency = job.priority - job.priority % URGENCY_STEP
-    if kind.targets and urgency != repeats.SUCCESS and kind.asked > 1:
-        return repeats.FOLLOW_UP
+    if kind.targets and urgency != SUCCESS and kind.asked > 1:
+        return FOLLOW_UP
     return urgency + URGENCY_STEP // 2 - kind.waiting.bit_length() + min(kind.asked, 20)

@@ -11,8 +11,7 @@ from sqlalchemy import Connection
 
 from ..contracts.settings import Settings
 from ..contracts.tenants import owner_of
-from ..contracts.work import URGENCY_STEP, Job, Queue
-from ..learning.repeats import SUCCESS
+from ..contracts.work import SUCCESS, URGENCY_STEP, Job, Queue
 from ..ledger import budget
 from .groups import CLUSTERS_AT_ONCE, groups
 

@@ -7,7 +7,7 @@ from ..contracts.ids import fingerprint
 from ..contracts.outcome import Outcome
 from ..contracts.records import Candidate, Cluster, Lesson
 from ..contracts.settings import Settings
-from ..contracts.work import URGENCY_STEP, Kind
+from ..contracts.work import FAILURE, SUCCESS, TROUBLE, Kind
 from .policy import Failure, Ruling
 from .terms import Terms, terms
 from .thresholds import shortfall
@@ -16,8 +16,6 @@ from .tools import actions, role, tools_used
 SAMPLE_ONE_IN = 25
 SAMPLE_ONE_IN_NEAR_LESSONS = 10
 BARREN_READINGS = 3
-# Priorities, a step apart: what is begun, the costliest trouble, other trouble, successes, samples.
-FOLLOW_UP, FAILURE, TROUBLE, SUCCESS, SAMPLE = range(0, 5 * URGENCY_STEP, URGENCY_STEP)
 
 _VALUE = re.compile(r"\w*\d\w*|(?<=[a-z,] )[A-Z][\w'-]+")
 _STATUS = re.compile(r"(?i)\b(?:http|status|code)\W{1,3}(4\d\d)\b")
