@@ -52,7 +52,8 @@ def as_task(step: Step, together: Callable[[Job], bool] = lambda _: False) -> Ta
 def _attempt(lease: Lease, step: Step) -> str:
     """The kind of error that failed the step, once the ledger has it. Waiting is no failure."""
     try:
-        retried(lambda: step(lease), LONGEST_WAIT, lease.context.stopping)
+        # A group that has been halved has shown already that its bad reply is no accident.
+        retried(lambda: step(lease), LONGEST_WAIT, lease.context.stopping, not lease.job.company)
     except LeaseLost:
         raise
     except Exception as error:

@@ -25,10 +25,16 @@ _backoff = tenacity.wait_random_exponential(multiplier=0.5, max=4)
 
 
 def retried(
-    ask: Callable[[], Answer], longest_wait: float, stopping: threading.Event | None = None
+    ask: Callable[[], Answer],
+    longest_wait: float,
+    stopping: threading.Event | None = None,
+    reword: bool = True,
 ) -> Answer:
-    """Raises the last error, at once if its Retry-After is over `longest_wait` seconds."""
-    left, stop = dict(ATTEMPTS), stopping or threading.Event()
+    """Raises the last error, at once if its Retry-After is over `longest_wait` seconds.
+
+    Without `reword`, a bad reply is not asked for again.
+    """
+    left, stop = ATTEMPTS | ({} if reword else {BadReply: 1}), stopping or threading.Event()
 
     def worth_retrying(error: BaseException) -> bool:
         kind = next((kind for kind in left if isinstance(error, kind)), None)
