@@ -53,7 +53,8 @@ def _attempt(lease: Lease, step: Step) -> str:
     """The kind of error that failed the step, once the ledger has it. Waiting is no failure."""
     try:
         # A group that has been halved has shown already that its bad reply is no accident.
-        retried(lambda: step(lease), LONGEST_WAIT, lease.context.stopping, not lease.job.company)
+        reword = len(lease.jobs) == 1 or not lease.job.company
+        retried(lambda: step(lease), LONGEST_WAIT, lease.context.stopping, reword)
     except LeaseLost:
         raise
     except Exception as error:

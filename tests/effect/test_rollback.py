@@ -10,7 +10,7 @@ from evolution_workers.learning.effect import Record, canary_verdict, rate_inter
 from evolution_workers.serving.activation import activate
 from evolution_workers.skills import revisions
 from evolution_workers.views import effect
-from tests.support.outcomes import call, failure, failures, outcome, success, successes
+from tests.support.outcomes import call, failure, failures, mended, outcome, success, successes
 
 
 def test_a_fall_is_caught_soon_and_an_equal_revision_is_left_alone():
@@ -170,7 +170,7 @@ def test_a_clearly_shorter_path_repairs_the_section_but_keeps_its_check(workspac
 @pytest.mark.parametrize(
     "trouble",
     [
-        lambda n: failure(n, "order is archived", tool="check_policy", skill="orders"),
+        lambda n: mended(n, skill="orders"),
         lambda n: success(n, corrections=["No, refund to the original card"], skill="orders"),
     ],
 )
@@ -178,6 +178,9 @@ def test_a_recurring_error_or_correction_proposes_a_pitfall(workspace, trouble):
     workspace.write_skill("orders")
     workspace.learn(successes(3, skill="orders"))
     workspace.learn([*map(trouble, "abc")])
+    for lesson in workspace.lessons("pending_approval"):  # it quotes an end user
+        assert workspace.evolve("approve", lesson["id"]).returncode == 0
+    workspace.learn()
     [held] = workspace.rows("revisions", status="pending_approval")
     assert (held.repair, len(held.sections[0].pitfalls)) == ("a recurring failure", 1)
     workspace.learn(successes(3, start=3, skill="orders"))
