@@ -76,7 +76,7 @@ def run(
         # A mistyped path makes no workspace, and starts no work that was waiting.
         raise NotFound(f"{', '.join(paths)}: no such file or folder")
     if dry_run or show_requests:
-        _estimate(scope, source, show_requests)
+        _estimate(scope, source, revisit, show_requests)
         sys.exit(bool(source.rejected))
     if not settings.enabled:
         notice("Learning is off (enabled = false), so nothing was read.")
@@ -157,12 +157,12 @@ def _resume_command(scope: Scope) -> str:
     return shlex.join(words)
 
 
-def _estimate(scope: Scope, source: Input, show: bool) -> None:
+def _estimate(scope: Scope, source: Input, revisit: bool, show: bool) -> None:
     from ..fleet.dry_run import estimate
 
     with scope.opened(quiet=True) as context, context.ledger.read() as db:
         settings = context.settings
-        found = estimate(db, settings, source.outcomes())
+        found = estimate(db, settings, source.outcomes(), revisit)
     for number, request in enumerate(found.requests if show else (), 1):
         say(f"Request {number}", bold=True)
         say(f"{request.system}\n{request.user}")

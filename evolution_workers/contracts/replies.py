@@ -84,6 +84,7 @@ class Observation(Lenient):
     recovery_principle: Prose = ""
     quote: SkipJsonSchema[str] = ""  # the episode's words that show it
     outsider: SkipJsonSchema[bool] = False  # only an end user says that anything was wrong
+    borrowed_from: SkipJsonSchema[list[str]] = Field(default_factory=list)  # episodes, for `forget`
     same_as: SkipJsonSchema[list[str]] = Field(default_factory=list)  # the miner's clusters
     tools: SkipJsonSchema[list[str]] = Field(default_factory=list)
     recovery: SkipJsonSchema[Recovery | None] = None

@@ -38,9 +38,16 @@ def unlearn(db: Connection, settings: Settings, episodes: Sequence[Episode]) -> 
     for vote in tables.votes.all(db, tables.votes.select(tables.votes.c.episode.in_(keys))):
         words = _words(vote.evidence)
         echoed.setdefault(vote.target, set()).update(words & said.get(vote.episode, words))
-    batch = VoteBatch(db, settings)
+    # One finding speaks for all that were read together, so others' votes may hold their words.
+    borrowers = _borrowers(db, episodes)
+    for vote in borrowers:
+        theirs = set[str]().union(*(said.get(key, ()) for key in vote.evidence["borrowed_from"]))
+        echoed.setdefault(vote.target, set()).update(_words(vote.evidence) & theirs)
+    batch, again = VoteBatch(db, settings), {vote.episode for vote in borrowers}
     batch.withdraw(keys)
+    batch.make_way_for_model(again)
     batch.close()
+    intake.reflect_again(db, tables.episodes.many(db, again), budget.ROLLING)
     private = {x.id: _only_theirs(db, x, echoed[x.id]) for x in _targets(db, [*echoed])}
     for target in _targets(db, [*private]):
         # A model is shown the keys in use, so a workflow's key spreads to other users' evidence.
@@ -57,6 +64,17 @@ def unlearn(db: Connection, settings: Settings, episodes: Sequence[Episode]) -> 
         if not gone.isdisjoint(kind.targets):  # its next repeat needs a reflection again
             kind.targets, kind.asked, kind.due = [], 0, kind.waiting > 0
             tables.kinds.save(db, kind)
+
+
+def _borrowers(db: Connection, episodes: Sequence[Episode]) -> list[Vote]:
+    read, vote = [e for e in episodes if e.reflector == "model"], tables.votes.c
+    keys = {episode.id for episode in episodes}
+    query = tables.votes.select(
+        vote.tenant.in_({episode.tenant for episode in read}),
+        sa.type_coerce(vote.evidence, sa.Text).contains('"borrowed_from":["'),
+    )
+    found = tables.votes.all(db, query) if read else []
+    return [x for x in found if x.episode not in keys and keys & {*x.evidence["borrowed_from"]}]
 
 
 def _texts(value: object) -> Iterator[str]:

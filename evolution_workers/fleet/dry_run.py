@@ -11,11 +11,12 @@ from sqlalchemy import Connection, select
 
 from ..contracts.outcome import Outcome
 from ..contracts.settings import Settings
-from ..evidence import versions
+from ..contracts.work import MINING
+from ..evidence import intake, versions
 from ..evidence.arrivals import Arrival, prepare
 from ..jobs import upkeep
 from ..jobs.groups import CLUSTERS_AT_ONCE
-from ..ledger import tables
+from ..ledger import tables, votes
 from ..ledger.store import in_parts
 from ..reflectors.provider import Completion, Request, estimated_tokens
 from ..runtime.context import Context
@@ -76,7 +77,9 @@ class _Nobody:
         return None
 
 
-def estimate(db: Connection, settings: Settings, outcomes: Iterable[Outcome]) -> Estimate:
+def estimate(
+    db: Connection, settings: Settings, outcomes: Iterable[Outcome], revisit: bool = False
+) -> Estimate:
     """`db` is the real ledger, which is only read."""
     found, own = Estimate(), settings.model_dump(include=_SETTINGS)
     with TemporaryDirectory() as folder:
@@ -86,6 +89,7 @@ def estimate(db: Connection, settings: Settings, outcomes: Iterable[Outcome]) ->
         with closing(Context(scratch, provider=_Nobody(found.requests))) as context:
             upkeep.begin_local_run(context)
             _copy_knowledge(db, context)
+            _copy_unfinished(db, context, revisit)
             arrivals = (prepare(settings, outcome, context.run) for outcome in outcomes)
             found.known += local_run.store(context, _new(db, arrivals, found))["known"]
             _copy_successful_trials(db, context)
@@ -93,9 +97,9 @@ def estimate(db: Connection, settings: Settings, outcomes: Iterable[Outcome]) ->
             with context.ledger.read() as after:
                 episode = tables.episodes.c
                 troubled = episode.status == "reflected", episode.classed != "success"
-                found.lessons = (
-                    tables.episodes.count(after, *troubled) // settings.min_lesson_episodes
-                )
+                read = tables.episodes.count(after, *troubled)
+    unwritten = tables.jobs.c.step == "synthesize", tables.jobs.c.priority != MINING
+    found.lessons = read // settings.min_lesson_episodes + tables.jobs.count(db, *unwritten)
     return found
 
 
@@ -108,6 +112,22 @@ def _copy_knowledge(db: Connection, scratch: Context) -> None:
         # With their ids, by which transcripts name them.
         if lines := tables.prompt_lines.where(db):
             copy.execute(tables.prompt_lines.table.insert(), [*map(asdict, lines)])
+
+
+def _copy_unfinished(db: Connection, scratch: Context, revisit: bool) -> None:
+    """The episodes that an earlier run left, and with `revisit` those that the miner read."""
+    job, episodes = tables.jobs.c, tables.episodes
+    keys = {*db.scalars(select(job.subject).where(job.step == "reflect", job.state != "failed"))}
+    keys.update(
+        db.scalars(select(episodes.c.id).where(episodes.c.reflector == "miner")) if revisit else ()
+    )
+    for part in in_parts(keys):
+        found = [replace(episode, status="counted") for episode in episodes.many(db, part)]
+        with scratch.ledger.write() as copy:
+            episodes.add(copy, *found)
+            tables.transcripts.add(copy, *tables.transcripts.many(db, part))
+            tables.votes.add(copy, *votes.of_episodes(db, part))
+            intake.reflect_again(copy, found, scratch.run)
 
 
 def _copy_successful_trials(db: Connection, scratch: Context) -> None:

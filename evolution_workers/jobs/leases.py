@@ -77,8 +77,8 @@ class Lease:
         if len(own) < len(self.jobs):
             with self.write() as (db, held):
                 jobs.release(db, [job for job in held if job.id not in own], "ready")
-            self.jobs = [job for job in self.jobs if job.id in own]
             self.context.work_changed.set()
+        self.jobs = [*kept]
 
     def complete(self, request: Request) -> Completion:
         """One model call, which is charged only while the lease holds."""

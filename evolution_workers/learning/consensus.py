@@ -38,6 +38,7 @@ class Success:
     activated: bool = False
     lessons: list[str] = field(default_factory=list)
     score: float | None = None
+    borrowed_from: list[str] = field(default_factory=list)  # episodes, for `forget`
 
     def general_outline(self) -> tuple[str, list[str]]:
         """The description and steps that other episodes' prompts may show."""

@@ -21,7 +21,7 @@ NEW_SECTION_CHARS = 3_000
 # About 1,000 tokens. Growth is suspect only when it is large both in share and in size.
 GROWTH_CHARS = 4_000
 SECTION_GROWTH, DOCUMENT_GROWTH = 1.25, 1.2
-_VOUCHED_FOR = {"fixed_assignment", "executable_id"}
+_VOUCHED_FOR = {"fixed_assignment", "executable_id", "absolute_path"}
 _NEVER_IN_CODE = {"prompt_injection", "managed_block_marker", "personal_data"}
 
 

@@ -30,6 +30,7 @@ class Reading:
     conflicted: bool = False
     contradicted: list[str] = field(default_factory=list)
     refusals: list[tuple[str, str]] = field(default_factory=list)
+    borrowed: set[int] = field(default_factory=set)  # others in its call whose words it may hold
     is_cited: bool = False
 
 

@@ -83,12 +83,13 @@ def load(db: Connection, episode_ids: Collection[str]) -> dict[str, Loaded]:
     return loaded
 
 
-def successes_of(db: Connection, families: Collection[str]) -> dict[str, Outcome]:
+def successes_of(db: Connection, tenant: str, families: Collection[str]) -> dict[str, Outcome]:
     """For each of these families that has one, a trial that was verified to succeed."""
     first = (
         sa.select(sa.func.min(transcripts.c.id))
         .join_from(transcripts.table, episodes.table, transcripts.c.id == episodes.c.id)
         .where(transcripts.c.family.in_(families), episodes.c.succeeded == sa.true())
+        .where(transcripts.c.tenant == tenant)
         .group_by(transcripts.c.family)
     )
     found = load(db, db.scalars(first).all()) if families else {}

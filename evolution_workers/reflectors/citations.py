@@ -1,7 +1,7 @@
 """Code checks the model: a finding counts for an episode only as far as that episode shows it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from ..contracts.outcome import CODING_AGENTS
@@ -17,44 +17,12 @@ from ..learning.screening import Reading
 from ..learning.task_specific_names import held, masked, names_in
 from ..learning.terms import Terms, terms
 from ..learning.tools import tools_used
-from .pages import Page
+from .backing import identifiers, is_in, literals, vocabulary, words
+from .pages import OPERATOR, Page
 
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
-_ELISION = re.compile(r"…|\.\.\.")
 _SENTENCE_END = re.compile(r"(?<=[.;。])\s+")
-_CODE = re.compile(r"`([^`]+)`")
-_SLOT = re.compile(r"<[^<>]*>|\[[a-z]+(?:-\d+)?\]")
-_NAME = re.compile(r"\w[\w-]*", re.ASCII)
-_LITERAL = re.compile(r"(?<![\w-])(?:[A-Za-z]\w*_\w+|--[a-z][\w-]+|\d{2,})(?!\w)", re.ASCII)
-_LEAST_WORDS, _QUOTE_CHARS = 2, 200
-
-
-def words(text: str) -> str:
-    """For comparing: a model may change a quotation's case, spacing and punctuation."""
-    return f" {' '.join(_WORD.findall(text.casefold()))} "
-
-
-def is_in(quote: str, text: str) -> bool:
-    """`text` is from `words`."""
-    parts = [part for part in map(words, _ELISION.split(quote)) if part.strip()]
-    return sum(len(part.split()) for part in parts) >= _LEAST_WORDS and all(
-        p in text for p in parts
-    )
-
-
-def literals(text: str) -> set[str]:
-    """The calls, arguments, options and numbers that advice names."""
-    coded = (name for span in _CODE.findall(text) for name in _NAME.findall(_SLOT.sub(" ", span)))
-    return {
-        name.casefold().strip("-") for name in (*coded, *_LITERAL.findall(_SLOT.sub(" ", text)))
-    }
-
-
-def vocabulary(texts: Iterable[str]) -> set[str]:
-    """All that a literal may be backed by. `mcp__shop__refund` backs `refund` too."""
-    text = " ".join(texts).casefold()
-    names = {name.strip("-") for name in _NAME.findall(text)}
-    return names.union(re.findall(r"\d+", text), (name.rpartition("__")[2] for name in names))
+_QUOTE_CHARS, _ECHO_WORDS = 200, 5
+_END_USER = ("goal: ", "user: ")
 
 
 class _Source:
@@ -87,11 +55,18 @@ class _Source:
     @cached_property
     def facts(self) -> set[str]:
         """An end user's words back nothing, also where a call or an error repeats them."""
-        theirs = ("goal: ", "user: ") if not self.is_owners else ()
-        lines = self.page.lines
-        asked = vocabulary(line for line in lines if line.startswith(theirs))
-        seen = vocabulary(line for line in lines if not line.startswith((*theirs, "agent: ")))
-        return self.calls | (seen - {x for x in asked if "_" in x or x.isdigit()})
+        unheard = ("agent: ",) if self.is_owners else ("agent: ", *_END_USER)
+        seen = vocabulary(line for line in self.page.lines if not line.startswith(unheard))
+        asked = "" if self.is_owners else self.request
+        return self.calls | (seen - identifiers(asked) - {*re.findall(r"\d+", asked)})
+
+    @cached_property
+    def request(self) -> str:
+        return "\n".join(line for line in self.page.lines if line.startswith(_END_USER))
+
+    @cached_property
+    def rules(self) -> str:
+        return words("\n".join(line for line in self.page.lines if line.startswith(OPERATOR)))
 
     @cached_property
     def terms(self) -> Terms:
@@ -99,16 +74,21 @@ class _Source:
 
     @cached_property
     def asked(self) -> Terms:
-        return terms(*(line for line in self.page.lines if line.startswith(("goal: ", "user: "))))
+        return terms(self.request)
 
-    def is_an_outsiders(self, quote: str) -> bool:
-        outcome = self.page.outcome
-        is_judged = outcome.verification == "verified" and self.page.ruling.classed == "failure"
-        if self.is_owners or (is_judged and not outcome.corrections):
+    def is_an_outsiders(self, quote: str, advice: str, has_rule: bool) -> bool:
+        """Whether the advice repeats an end user, or only their words show anything wrong."""
+        if self.is_owners or has_rule:
             return False
-        own = (line for line in self.page.lines if not line.startswith(("goal: ", "user: ")))
-        has_errors = any(failure.source != "correction" for failure in self.page.ruling.failures)
-        return not (has_errors and is_in(quote, words("\n".join(own))))
+        said, theirs, page = words(advice).split(), words(self.request), self.page
+        runs = (said[at : at + _ECHO_WORDS] for at in range(len(said) - _ECHO_WORDS + 1))
+        is_echo = any(f" {' '.join(run)} " in theirs for run in runs)
+        if is_echo or is_in(quote, words(" ".join(page.outcome.corrections))):
+            return True
+        others = [failure for failure in page.ruling.failures if failure.source != "correction"]
+        is_shown = page.success or any(failure.text for failure in others)
+        is_suggested = is_in(quote, theirs) and len(terms(quote) & terms(advice)) > 2
+        return not others or (is_suggested and not is_shown)
 
 
 def _least(literal: str, cited: int) -> int:
@@ -120,10 +100,29 @@ class _Check:
     def __init__(self, pages: Sequence[Page], operator: str) -> None:
         self.sources = {f"E{n}": _Source(page, operator) for n, page in enumerate(pages, 1)}
         self._rules, self._allowed = words(operator), vocabulary([operator])
+        self._public = terms(operator)
+
+    def source(self, label: str) -> _Source | None:
+        return self.sources.get("E" + re.sub(r"\D", "", label))
+
+    def _borrowed(self, text: str) -> set[int]:
+        """The places of the episodes whose user alone, of all here, has one of these words."""
+        sources, found = [*self.sources.values()], set[int]()
+        for term in terms(text) - self._public:
+            having = [at for at, source in enumerate(sources) if term in source.terms]
+            found.update(having if len(having) == 1 and term in sources[having[0]].asked else ())
+        return found
+
+    def _is_rule(self, rule: str, source: _Source) -> bool:
+        """Each sentence, since a model may join two rules."""
+        rules = self._rules + source.rules
+        return is_in(rule, rules) or all(
+            is_in(x, rules) for x in _SENTENCE_END.split(rule) if x.strip(" .…")
+        )
 
     def cited(self, item: Cited, event: str) -> dict[_Source, str]:
         found: dict[_Source, str] = {}
-        named = [(self.sources.get(x.label.strip().upper()), x.quote) for x in item.evidence]
+        named = [(self.source(x.label), x.quote) for x in item.evidence]
         for source, quote in named:
             if source and is_in(quote, source.words):
                 found.setdefault(source, quote)
@@ -150,9 +149,15 @@ class _Check:
         named = literals(f"{item.pattern_summary} {item.recovery_principle}")
         summary = kept(item.pattern_summary)
         recovery = " ".join(kept(*_SENTENCE_END.split(item.recovery_principle)))
+        rule = item.rule if words(item.rule).strip() else ""
+        borrowed = self._borrowed(
+            " ".join([*summary, recovery, *item.applies_when, *item.does_not_apply_when])
+        )
         for source, quote in cited.items():
-            if not summary:
-                cause = "it names a call or a value that its episodes do not show"
+            cause = "" if summary else "it names a call or a value that its episodes do not show"
+            if rule and not self._is_rule(rule, source):
+                cause = "its rule is not in the operator's prompt"
+            if cause:
                 source.reading.refusals.append(("observation_refused", cause))
                 continue
             seen = Observation(
@@ -162,20 +167,22 @@ class _Check:
                 pattern_key=item.pattern_key,
                 pattern_summary=summary[0],
                 recovery_principle=recovery,
-                rule=item.rule if is_in(item.rule, self._rules) else "",
+                rule=rule,
                 applies_when=kept(*item.applies_when),
                 does_not_apply_when=kept(*item.does_not_apply_when),
                 tools=sorted(tool for tool in used if tool.casefold() in named),
                 quote=masked(names, quote)[:_QUOTE_CHARS],
-                outsider=source.is_an_outsiders(quote),
+                outsider=source.is_an_outsiders(quote, recovery, bool(rule)),
             )
             source.reading.observations.append(seen)
+            source.reading.borrowed |= borrowed
 
     def propose(self, item: CitedWorkflow) -> None:
         """One text stands for several episodes, and each keeps only the lines that are its own."""
         cited = self.cited(item, "proposal_refused")
         lines = {line for name in PROPOSAL_LISTS for line in getattr(item, name)}
-        needs = {line: literals(line) - self._allowed for line in lines}
+        needs = {line: literals(line) - self._allowed for line in (*lines, item.description)}
+        borrowed = self._borrowed(" ".join(needs))
         names = set[str]().union(*(source.reading.names for source in self.sources.values()))
         holds = {line: held(names, line) for line in lines}
         askers = {line: _only_asker(line, [*cited]) for line in lines}
@@ -185,9 +192,10 @@ class _Check:
             kept = {x for x in lines if needs[x] <= backing and holds[x] <= own}
             kept = {x for x in kept if askers[x] in (None, source)}
             lists = {name: [x for x in getattr(item, name) if x in kept] for name in PROPOSAL_LISTS}
-            source.reading.proposal = item.model_copy(
-                update={**lists, "description": masked(names - own, item.description)}
-            )
+            trigger = masked(names - own, item.description)
+            trigger = trigger if literals(trigger) - self._allowed <= backing else ""
+            source.reading.proposal = item.model_copy(update={**lists, "description": trigger})
+            source.reading.borrowed |= borrowed
             source.reading.conflicted = bool(item.conflicts)
 
 
@@ -215,18 +223,8 @@ def readings(assessment: Assessment, pages: Sequence[Page], operator: str) -> li
     return [source.reading for source in check.sources.values()]
 
 
-def unbacked(sentences: Iterable[str], observations: Sequence[Observation]) -> set[str]:
-    """A Lesson's literals that none of its observations, which were checked, hold."""
-    checked = (
-        text
-        for o in observations
-        for text in (
-            o.pattern_summary,
-            o.recovery_principle,
-            o.rule,
-            *o.applies_when,
-            *o.does_not_apply_when,
-            *o.tools,
-        )
-    )
-    return literals(" ".join(sentences)) - vocabulary(checked)
+def names_no_episode(assessment: Assessment, count: int) -> bool:
+    """Whether it has findings, and none of their labels is one of ours."""
+    items = [item for found in vars(assessment).values() for item in found]
+    numbers = {re.sub(r"\D", "", citation.label) for item in items for citation in item.evidence}
+    return bool(items) and numbers.isdisjoint(map(str, range(1, count + 1)))

@@ -44,8 +44,8 @@ def most_that_fit(count: int, build: Callable[[int], Request], limits: TokenLimi
 
 def by_number(items: Sequence[Item], count: int) -> dict[int, Item]:
     """By the place of the cluster that each names. The first for a label counts."""
-    places = {f"C{at + 1}": at for at in range(count)}
-    named = ((places.get(item.label.strip().upper()), item) for item in reversed(items))
+    places = {str(at + 1): at for at in range(count)}
+    named = ((places.get(re.sub(r"\D", "", item.label)), item) for item in reversed(items))
     return {at: item for at, item in named if at is not None}
 
 

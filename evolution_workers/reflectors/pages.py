@@ -15,6 +15,7 @@ from ..learning.transcripts import GAP, bounded, only_looks, shortened
 from ..safety import telling_line
 
 MOST_CALLS = 60
+OPERATOR = "operator: "
 # Characters for the transcript of a failure, of other trouble and of a success. A coding agent's
 # own code and output teach little, and the miner has read its commands.
 _ROOM, _CODING_ROOM = (8_000, 4_000, 2_500), (3_000, 1_400, 500)
@@ -39,13 +40,23 @@ def plain(text: str) -> str:
     return _MARKUP.sub("‹", text).replace('"', "'")
 
 
-def page(outcome: Outcome, ruling: Ruling, success: Outcome | None, most_chars: int) -> Page:
-    """`ruling` has only the failures to ask about, and `success` is a trial of the same task."""
+def page(
+    outcome: Outcome,
+    ruling: Ruling,
+    success: Outcome | None,
+    most_chars: int,
+    rules: Sequence[str] = (),
+) -> Page:
+    """`ruling` has only the failures to ask about, and `success` is a trial of the same task.
+
+    `rules` are the lines of its operator's prompt that the others in its call did not have.
+    """
     is_coding = outcome.source in CODING_AGENTS
     severity = 0 if ruling.classed == "failure" else 1 if ruling.failures else 2
     room = min((_CODING_ROOM if is_coding else _ROOM)[severity], most_chars * 2 // 3)
     lines = [f"goal: {shortened(outcome.goal, min(room // 3, 1_500) if is_coding else room // 2)}"]
     lines += [f"{a.role} Skill: {a.skill_name}" for a in outcome.skill_activations[:8]]
+    lines += [OPERATOR + rule for rule in rules]
     if any(entry.role != "system" for entry in outcome.transcript):
         entries = [entry for entry in outcome.transcript if entry.role != "system"]
         entries = entries[entries[0].text[:100] == outcome.goal[:100] :]

@@ -20,7 +20,10 @@ _FOREIGN_PASSWORDS = (
     "パスワード|パスコード|パスフレーズ|暗証番号|合言葉|トークン|密码|密碼|口令|密钥|密鑰|令牌"
     "|비밀번호|패스워드|암호|пароль|паролем|токен|κωδικός|كلمة المرور|كلمة السر|סיסמה|पासवर्ड|รหัสผ่าน"
 )
-_KEYS = "*token|*secret|*key|pass|pw|pwd|pin|otp|totp|cvv|cvc|credential|credentials|jeton|clave"
+_KEYS = (
+    "*token|*secret|*key|pass|pw|pwd|pin|otp|totp|cvv|cvc|credential|credentials|jeton|clave"
+    "|session cookie|auth cookie|security answer|secret answer"
+)
 _CODES = (
     "otp|totp|fa code|mfa|pin is|pin code|my pin|verification code|security code|one-time"
     "|one time code|auth code"

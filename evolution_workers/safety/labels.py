@@ -22,7 +22,8 @@ _KINDS = {
     "secret": r"(?:\w+_)?(?:pass(?:word|wd|wort|phrase|code)?|pwd?|pin|t?otp|cv[vc]|secret|token"
     r"|credentials?|authorization|cookie|contrase_?a|senha|mot_de_passe|apikey|(?:api|access|secret"
     r"|private|signing|encryption|licen[sc]e)_key|(?:verification|security|auth|otp|mfa|fa|sms"
-    r"|one_time|pin|access|recovery)_code)|密码|パスワード|비밀번호|пароль",
+    r"|one_time|pin|access|recovery)_code"
+    r"|(?:security|secret|challenge)_answer)|密码|パスワード|비밀번호|пароль",
     "name": rf"(?:\w+_)?(?:(?:first|last|middle|given|family|maiden|sur|nick|legal|full|real)_?name"
     rf"|(?:{_WHO.replace('user|', '').replace('client|', '').replace('account|', '')})_name)"
     r"|apellidos?|pr_?nom|vorname|nachname|sobrenome|cognome|nombre_completo|姓名|氏名|фамилия",
@@ -34,7 +35,8 @@ _KINDS = {
     "dob": r"(?:\w+_)?(?:dob|birth_?(?:date|day)|date_of_birth|geburtsdatum|nacimiento|naissance)"
     r"|生年月日|出生日期",
     "id": rf"(?:\w+_)?(?:(?:{_WHO}|payment|payment_method|card|tax|national|loyalty|passport"
-    r"|licen[sc]e)_?(?:id|number|no)|user_?name|login|ssn|iban|passport|last_four)",
+    r"|licen[sc]e)_?(?:id|number|no)|user_?name|login|ssn|iban|passport|last_four"
+    r"|driv(?:ers?|ing)_(?:s_)?licen[sc]e)",
     # These hold a person only if the value reads like one.
     "person": rf"(?:{_WHO}|name|display_name|user_name|nombre|nom|nome|signed_off_by|co_authored_by"
     rf"|(?:\w+_)?(?:{_ROLES})(?:_name)?|\w+ed_by|assign(?:ed)?(?:_to)?|on_behalf_of|on_call|cc)s?"
@@ -109,7 +111,8 @@ _PERSONAL_FIELD = Lazy(r"""\\?["']?(?: <[^\s@]+@|,?\s{1,20}\\?["']?(?:e-?mail|ph
 SIGN = Sign(
     "*name|*id|*number|no|*address|address line|street|zip|*zipcode|zip code|postal code|postcode"
     "|postalcode|dob|*birth|birth date|birthdate|birthday|*phone|mobile|tel|fax|login|ssn|iban"
-    "|passport|last four|author|committer|off by|authored by|apellido|apellidos|prénom|vorname"
+    "|passport|license|licence"
+    "|last four|author|committer|off by|authored by|apellido|apellidos|prénom|vorname"
     "|nachname|sobrenome|cognome|adresse|anschrift|dirección|direccion|geburtsdatum|nacimiento"
     "|naissance|teléfono|telefon|姓名|氏名|фамилия|电话|手机号|電話番号|地址|住所|адрес|生年月日|出生日期",
     r"""\d?(?:\\?["']|\*\*)? ?[:=：](?:\*\*)? {0,4}(?P<quote>\\?["'])?"""

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from sqlalchemy import Connection
 
@@ -19,21 +20,28 @@ from ..learning.transcripts import shortened
 from ..ledger import jobs, journal, transcripts
 from ..reflectors import citations, requests
 from ..reflectors.model import most_that_fit
-from ..reflectors.pages import Page, page
+from ..reflectors.pages import page
 from ..reflectors.provider import Request
 from ..runtime.context import Context
 
 # While many keys are being founded, any arrival uses up an ask; the rest are for likely synonyms.
 MOST_ASKS, WARY_ASKS = 6, 2
+_OPERATOR_CHARS, _OWN_RULES_CHARS = 12_000, 400
 _KNOWN_TOKENS = 800  # of a call's bound, for each known item of a sort that it shows
 
 
-@dataclass(slots=True)
+@dataclass
 class _Member:
     job: Job
     loaded: transcripts.Loaded
     ruling: Ruling  # with only the failures that the miner has no remedy for
     troubles: list[leftovers.Trouble]
+
+    @cached_property
+    def rules(self) -> dict[str, None]:
+        """The lines of its system prompt that the operator wrote."""
+        prompts = (e.text for e in self.loaded.outcome.transcript[:1] if e.role == "system")
+        return dict.fromkeys(line for prompt in prompts for line in prompt.splitlines())
 
 
 def read_group(lease: Lease) -> None:
@@ -44,15 +52,26 @@ def read_group(lease: Lease) -> None:
         failed = (
             x for x in members if x.ruling.classed == "failure" and x.loaded.outcome.transcript
         )
-        successes = transcripts.successes_of(db, {x.job.family for x in failed})
+        successes = transcripts.successes_of(db, lease.job.tenant, {x.job.family for x in failed})
     wanted = [member for member in members if member.ruling.for_model]
     if len(wanted) < len(lease.jobs):
         _pass_over(lease, wanted)
     if not wanted:
         return
+    wanted, shared = _under_one_operator(wanted)
     limits = context.server_limits()
     known, chars = _shortlists(context, wanted), limits.call_tokens
-    pages = [page(x.loaded.outcome, x.ruling, successes.get(x.job.family), chars) for x in wanted]
+    operator = shortened("\n".join(shared), min(chars, _OPERATOR_CHARS))
+    pages = [
+        page(
+            x.loaded.outcome,
+            x.ruling,
+            successes.get(x.job.family),
+            chars,
+            [r for r in x.rules if r not in shared],
+        )
+        for x in wanted
+    ]
 
     def shown(count: int) -> Shortlist:
         kinds = dict.fromkeys(member.job.kind for member in wanted[:count])
@@ -60,15 +79,14 @@ def read_group(lease: Lease) -> None:
 
     def request(count: int) -> Request:
         kinds = len({member.job.kind for member in wanted[:count]})
-        return requests.assessment(
-            pages[:count], kinds, shown(count), _operator(pages[:count], chars)
-        )
+        return requests.assessment(pages[:count], kinds, shown(count), operator)
 
     count = most_that_fit(len(wanted), request, limits)
     group, asked = wanted[:count], request(count)
     lease.keep([member.job for member in group])
     assessment, is_whole = lease.model.ask(asked, Assessment)
-    readings = citations.readings(assessment, pages[:count], _operator(pages[:count], chars))
+    readings = citations.readings(assessment, pages[:count], operator)
+    is_whole = is_whole and not citations.names_no_episode(assessment, count)
     if not (is_whole or any(reading.is_cited for reading in readings)):
         raise lease.model.complain(asked, "it cites no episode")
     read = [pair for pair in zip(group, readings, strict=True) if is_whole or pair[1].is_cited]
@@ -106,18 +124,23 @@ def _shortlists(context: Context, members: Sequence[_Member]) -> dict[str, Short
     }
 
 
-def _operator(pages: Sequence[Page], most_chars: int) -> str:
-    """The lines of their system prompts that the operator wrote, once."""
-    entries = (entry for page in pages for entry in page.outcome.transcript[:1])
-    prompts = dict.fromkeys(entry.text for entry in entries if entry.role == "system")
-    lines = dict.fromkeys(line for prompt in prompts for line in prompt.splitlines())
-    return shortened("\n".join(lines), min(most_chars, 12_000))
+def _under_one_operator(members: list[_Member]) -> tuple[list[_Member], dict[str, None]]:
+    """Those whose prompts differ little from the first's, and the lines that they all have."""
+    first = members[0].rules
+    alike = [x for x in members if sum(map(len, x.rules.keys() ^ first.keys())) <= _OWN_RULES_CHARS]
+    return alike, {line: None for line in first if all(line in x.rules for x in alike)}
 
 
-def _findings(member: _Member, reading: Reading, shown: Shortlist) -> Findings:
+def _findings(
+    member: _Member, reading: Reading, shown: Shortlist, group: Sequence[str]
+) -> Findings:
     lessons = [lesson.id for lesson in shown.lessons]
     findings = screen(reading, member.loaded.outcome, member.ruling, "model", lessons)
+    borrowed = sorted({group[at] for at in reading.borrowed} - {member.job.subject})
+    if findings.success:
+        findings.success.borrowed_from = borrowed
     for seen in findings.observations:
+        seen.borrowed_from = borrowed
         seen.same_as = sorted({x.cluster for x in member.troubles if x.is_in(seen.quote)})
     return findings
 
@@ -128,7 +151,8 @@ def _count(lease: Lease, read: Sequence[tuple[_Member, Reading]], shown: Shortli
     `shown` is what was known when the model was asked.
     """
     context = lease.context
-    found = {x.job.id: (x, _findings(x, reading, shown)) for x, reading in read}
+    group = [job.subject for job in lease.jobs]
+    found = {x.job.id: (x, _findings(x, reading, shown, group)) for x, reading in read}
     with lease.write() as (db, held):
         context.knowledge.refresh(db)
         now = _shortlists(context, [member for member, _ in found.values()])

@@ -21,7 +21,7 @@ from ..learning import gates
 from ..learning.screening import tidy
 from ..learning.thresholds import EVIDENCE_WINDOW, is_ripe
 from ..ledger import budget, jobs, journal, tables, topics, votes
-from ..reflectors import citations, requests
+from ..reflectors import backing, requests
 from ..reflectors.model import by_number, most_that_fit
 from ..reflectors.provider import Request
 from ..safety import needs_review
@@ -114,7 +114,7 @@ def _propose(lease: Lease, group: Sequence[_Ripe]) -> None:
     for at, proposal in proposals.items():
         each = group[at]
         each.case.proposal, each.refusal = proposal, gates.lesson_content(proposal)
-        if not each.refusal and citations.unbacked(proposal.sentences, each.case.observations):
+        if not each.refusal and backing.unbacked(proposal.sentences, each.case.observations):
             each.refusal = "it names a call or a value that its evidence does not show"
         each.job.draft = "" if each.refusal else proposal.model_dump_json()
     with lease.write() as (db, held):

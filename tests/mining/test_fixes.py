@@ -29,6 +29,10 @@ WITH_COLD = f'it fails with "{COLD}".'
             'Run `JDK="$(/usr/bin/jdk -v)" mvn -q test`, or it fails with "old JDK".',
         ),
         (
+            [ran("oven bake", "/usr/bin/oven: cold"), "oven bake --warm"],
+            'Run `oven bake --warm`, or it fails with "/usr/bin/oven: cold".',
+        ),
+        (
             [ran("oven bake --eco", COLD), "oven bake"],
             f"Run `oven bake`, without `--eco`, or {WITH_COLD}",
         ),

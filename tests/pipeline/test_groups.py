@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from functools import partial
 
 import pytest
 
@@ -20,6 +21,7 @@ from tests.support.outcomes import (
     outcome,
     sensible,
     successes,
+    validation,
 )
 
 EXCEEDS = "exceeds the refundable balance"
@@ -241,3 +243,62 @@ def test_a_model_cannot_retire_a_fix_that_the_miner_saw(workspace, model):
     model.respond = lambda _: {"contradictions": [{"lesson_id": fix["id"]}]}
     workspace.use_model(model).learn(successes(3))
     assert model.requests and [lesson["id"] for lesson in workspace.lessons()] == [fix["id"]]
+
+
+def test_a_successful_trial_stays_in_its_project(workspace, model):
+    won = talk("b", "success", tool="cancel_merger", family="f", project="q")
+    workspace.use_model(model).learn(talk("a", family="f", project="p"), won)
+    [failed] = [text for group in readings(model) for text in group if "verdict: failure" in text]
+    assert "cancel_merger" not in failed
+
+
+def test_no_episode_is_held_to_another_operators_rule(workspace, model):
+    def under(rule, words):
+        system = {"role": "system", "text": f"{POLICY}\n{rule}"}
+        return [x | {"transcript": [system, *x["transcript"][1:]]} for x in map(talk, words)]
+
+    strict = "Never refund a final sale."
+    seen = partial(observation, rule=strict)
+    model.respond = lambda c: seen() if c.purpose == "assessment" else sensible(c)
+    workspace.use_model(model).learn(under(strict, WORDS[:3]), under("Refund all.", WORDS[3:6]))
+    assert [lesson["support"] for lesson in workspace.model_lessons()] == [3]
+
+
+@pytest.mark.parametrize(("label", "status"), [("Episode 1", "reflected"), ("first", "pending")])
+def test_a_reply_whose_labels_are_not_ours_reads_nothing(workspace, model, label, status):
+    [found] = observation()["failure_observations"]
+    cited = found | {"evidence": [{"label": label, "quote": "I will see to it"}]}
+    model.whole, model.respond = True, lambda _: {"failure_observations": [cited]}
+    workspace.use_model(model).learn(talk("a"))
+    assert [episode.status for episode in workspace.rows("episodes")] == [status]
+
+
+@pytest.mark.parametrize("revisit", [False, True])
+def test_a_dry_run_counts_the_work_that_waits(workspace, model, revisit):
+    if not revisit:
+        model.respond = lambda _: Fault(401)
+        workspace.use_model(model)
+    workspace.learn([*map(talk, WORDS[:3])])
+    shown = workspace.use_model(model).evolve("run", "--show-requests", *["--revisit"] * revisit)
+    assert "about 3 calls" in shown.stdout and f"about {WORDS[0]}" in shown.stdout
+
+
+def test_forgetting_a_user_erases_their_words_from_a_finding_that_others_share(workspace, model):
+    def respond(call):
+        worded = "during chemotherapy" * ("chemotherapy" in call.user)
+        if call.purpose == "assessment":
+            return observation(recovery_principle=f"Ask first {worded}")
+        return (
+            lesson(recommendation=f"Ask first {worded}")
+            if call.purpose == "synthesis"
+            else validation()
+        )
+
+    model.respond = respond
+    ill = talk("chemotherapy", user="a")
+    workspace.use_model(model).learn(ill, [talk(word, user=word) for word in WORDS[:3]])
+    assert "chemotherapy" in workspace.model_lessons()[0]["recommendation"]
+    assert workspace.evolve("forget", "--user", "a", "--yes").returncode == 0
+    workspace.learn()
+    assert [lesson["recommendation"] for lesson in workspace.model_lessons()] == ["Ask first"]
+    assert b"chemotherapy" not in (workspace.settings.home / "ledger.sqlite3").read_bytes()

@@ -25,6 +25,8 @@ def call(text="", **fields):
 
 
 SECRETS = [
+    ('{"security_answer": "Fluffy"}', "Fluffy"),
+    ('{"session_cookie": "a8Kq2LmZ09xPq"}', "a8Kq2LmZ09xPq"),
     ("Mi contraseña es girasol, gracias", "girasol"),
     ("La contraseña de la base de datos es «luna llena»", "luna llena"),
     ("パスワードはsakuraです", "sakura"),
