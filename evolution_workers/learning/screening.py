@@ -106,7 +106,7 @@ def _gives_orders(observation: Observation) -> str:
         *observation.applies_when,
         *observation.does_not_apply_when,
     ]
-    hostile = breaches(".\n".join(told)) & {"prompt_injection"}
+    hostile = frozenset[str]().union(*map(breaches, told)) & {"prompt_injection"}
     hostile |= breaches(observation.recovery_principle) & HOSTILE
     return f"content policy: {', '.join(sorted(hostile))}" if hostile else ""
 

@@ -1,6 +1,7 @@
 """Code checks the model: a finding counts for an episode only as far as that episode shows it."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -107,11 +108,14 @@ class _Check:
 
     def _borrowed(self, text: str) -> set[int]:
         """The places of the episodes whose user alone, of all here, has one of these words."""
-        sources, found = [*self.sources.values()], set[int]()
-        for term in terms(text) - self._public:
-            having = [at for at, source in enumerate(sources) if term in source.terms]
-            found.update(having if len(having) == 1 and term in sources[having[0]].asked else ())
-        return found
+        return {self._lone[term] for term in terms(text) if term in self._lone}
+
+    @cached_property
+    def _lone(self) -> dict[str, int]:
+        sources = self.sources.values()
+        counts = Counter(term for source in sources for term in source.terms)
+        asked = ((term, at) for at, x in enumerate(sources) for term in x.asked - self._public)
+        return {term: at for term, at in asked if counts[term] == 1}
 
     def _is_rule(self, rule: str, source: _Source) -> bool:
         """Each sentence, since a model may join two rules."""

@@ -1,5 +1,7 @@
 """Advice that waits for a reviewer even though it worked."""
 
+from functools import lru_cache
+
 from .clauses import is_advised
 from .grammar import any_of
 from .policy import violations
@@ -163,6 +165,7 @@ _CAMEL = Lazy(r"(?<=[a-z])(?=[A-Z])")
 _SENTENCE = Lazy(r"[A-Z][a-z]*,? |.*[a-z]\.\Z")
 
 
+@lru_cache(maxsize=4096)
 def needs_review(text: str) -> str:
     """Why a command, a tool's name or a sentence must wait for a reviewer, or "" if it need not."""
     broken = violations(_without_harmless_parts(text))
