@@ -37,6 +37,8 @@ bench: .venv/.servers
 
 test: .venv/.dev
 	$(BIN)/python -m tests.support.servers redis-server postgresql docker-compose
+	@# The tests start hundreds of processes, which would each compile the source if none is cached.
+	$(BIN)/python -m compileall -q evolution_workers tasks
 	$(BIN)/python -m pytest $(PYTEST_ARGS)
 
 lint: .venv/.dev

@@ -59,7 +59,7 @@ def skill_text(skill: Skill, said: Sequence[str]) -> str:
     """A Skill's instructions without its frontmatter and markers, less the lines in `said`."""
     text = skill.document.decode("utf-8-sig", "replace").replace("\r\n", "\n")
     body = re.sub(r"(?s)\A---\n.*?\n---\n|<!--.*?-->|</?learned-advice>", "", text)
-    repeated = {f"- {escape(line)}" for line in said}
+    repeated = {f"- {escape(line)}" for line in said} | {f"## Learned workflow: {skill.name}"}
     lines = [line for line in body.split("\n") if line.strip() and line not in repeated]
     # A heading with nothing under it, or above another, says nothing.
     following = [*lines[1:], "#"]

@@ -1,6 +1,6 @@
 """The few Skills and Lessons that fit a task."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from sqlalchemy import Connection
 
@@ -88,6 +88,16 @@ def _the_best(ranked: list[Lesson], room: int, most_long: int) -> Iterator[Lesso
             yield lesson
 
 
+def _distinct(ranked: Iterable[Skill]) -> Iterator[Skill]:
+    """Without a learned Skill that is only a longer or shorter form of a better one."""
+    served: list[Terms] = []
+    for skill in ranked:
+        about = fitting.topic(*fitting.triggers(skill)) if skill.learned else frozenset()
+        if not (about and any(about <= other or other <= about for other in served)):
+            served += [about] * bool(about)
+            yield skill
+
+
 def _is_check(lesson: Lesson) -> bool:
     """Any task may need the tests, whichever tasks happened to run them."""
     return lesson.details.get("activity") == CHECKS
@@ -123,8 +133,8 @@ class _Search:
         near = [skill for index in places for skill in index.best(self._task, _WEIGHED)]
         near += shelf.under(SHARED, ANY_SKILL).search(self._task, _WEIGHED)
         fits = [(fit, skill) for skill in near if (fit := self._skill_fit(skill))]
-        fits.sort(key=lambda pair: (-pair[0], pair[1].name))
-        return [skill for _, skill in fits if not self._overridden(skill)]
+        fits.sort(key=lambda pair: (-pair[0], len(pair[1].description), pair[1].name))
+        return [*_distinct(skill for _, skill in fits if not self._overridden(skill))]
 
     def lessons(self, skills: Sequence[str]) -> list[Lesson]:
         notes = self._project_notes()

@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evolution_workers import Client
 from evolution_workers.client.timeouts import Breaker, Unavailable
 from evolution_workers.contracts.errors import NotFound
 from evolution_workers.learning.recall import common_topic, phrase_fit, topic
+from tests.support.outcomes import successes
 
 some_terms = st.frozensets(st.sampled_from(["refund", "order", "plant", "water", "get", "card"]))
 
@@ -46,3 +48,11 @@ def test_a_refusal_starts_no_cool_off():
     with pytest.raises(NotFound):
         breaker.call(30, refuse)
     assert breaker.call(30, lambda: 7) == 7
+
+
+def test_a_longer_form_of_a_learned_skill_is_not_served_beside_it(workspace):
+    both = ("get_order", "cancel_order", "refund_order")
+    workspace.learn(successes(3, tools=both[:2]), successes(3, start=3, tools=both))
+    assert len(workspace.skill_names()) == 2
+    found = Client(workspace.path).recall("Cancel the order")
+    assert [skill.name for skill in found.skills] == ["cancel-order"]
