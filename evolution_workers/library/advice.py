@@ -46,15 +46,6 @@ def item(lesson: ServedLesson | Lesson) -> str:
     return f"- {escape(lesson.recommendation)}{''.join(scope)}"
 
 
-def facts(lesson: Lesson | ServedLesson) -> dict[str, list[str]]:
-    return {
-        "What goes wrong": [lesson.failure_mode],
-        "Advice": [lesson.recommendation],
-        "Applies when": lesson.applies_when,
-        "Does not apply when": lesson.does_not_apply_when,
-    }
-
-
 def skill_text(skill: Skill, said: Sequence[str]) -> str:
     """A Skill's instructions without its frontmatter and markers, less the lines in `said`."""
     text = skill.document.decode("utf-8-sig", "replace").replace("\r\n", "\n")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..contracts.ids import slug
 from ..contracts.records import SECTION_LISTS, Cluster, Lesson, Section
-from .advice import facts, item
+from .advice import item
 from .text import escape, one_line, unescape
 
 _WORKFLOW = "## Learned workflow:"
@@ -67,7 +67,7 @@ def render_lesson(lesson: Lesson) -> str:
     more = {"Tools": lesson.tools, "Support": [_tasks(lesson.support)]}
     severity = " (important)" if lesson.severity == "important" else ""
     lines = [f"### Lesson {escape(lesson.id)}{severity}", ""]
-    for label, texts in (facts(lesson) | more).items():
+    for label, texts in (_facts(lesson) | more).items():
         if items := _escaped(texts):
             lines.append(f"- **{label}:** {'; '.join(items)}")
     return "\n".join(lines)
@@ -151,3 +151,12 @@ def _items_by_field(lines: list[str]) -> dict[str, list[str]]:
         elif wrapped:
             wrapped.append(line)
     return {field: [" ".join(item) for item in items] for field, items in found.items()}
+
+
+def _facts(lesson: Lesson) -> dict[str, list[str]]:
+    return {
+        "What goes wrong": [lesson.failure_mode],
+        "Advice": [lesson.recommendation],
+        "Applies when": lesson.applies_when,
+        "Does not apply when": lesson.does_not_apply_when,
+    }

@@ -55,7 +55,7 @@ def convention(seen: Sequence[Sighting]) -> Note | None:
         named = named or any(not link.isalnum() for link in linked)
         if not named:
             return None
-    said = f"The user had to say: {quotes.in_quotes(quote)}" if quote else ""
+    said = quotes.users_words(quote)
     note.title = said or f"The user had to ask for {code(first.name)}."
     note.actions.append(quote)
     note.text = " ".join(filter(None, (action, said or "The user had to ask for it.")))

@@ -110,7 +110,7 @@ def _forbidden(note: Note, seen: Sequence[Sighting], shared: Shared) -> Note:
     quote = max(plain, key=lambda text: (said[text], len(text), text), default="")
     way = code(slots.shown(max(shared.values(), key=len)))
     note.kind, note.text = "convention", f"When {code(note.subject.name)} fails, do not use {way}."
-    note.text += f" The user had to say: {quotes.in_quotes(quote)}" * bool(quote)
+    note.text = f"{note.text} {quotes.users_words(quote)}".rstrip()
     return note
 
 

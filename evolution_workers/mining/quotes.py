@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from ..contracts.notes import Sighting
 from ..learning.terms import terms
+from ..learning.transcripts import GAP
 from ..safety import has_mask, is_servable, mask_values
 
 QUOTE_CHARS = 140
-GAP = "…"
 
 _SENTENCE_END = re.compile(r"(?<=\w\w)\.\s+(?=[A-Z])|[。\n]")
 _SAYS_NOTHING = terms(
@@ -55,7 +55,7 @@ def shared_error(seen: Sequence[Sighting]) -> str:
     """The error as most tasks met it, with a mask for what varied or came from a request."""
     shown = Counter(word for one in seen for word in {*one.said.split()})
     copied = Counter(word for one in seen for word in one.echoed)
-    typical = max((one.said for one in seen), key=lambda s: (sum(map(shown.get, s.split())), s))  # type: ignore[arg-type]
+    typical = max((one.said for one in seen), key=lambda s: (sum(shown[w] for w in s.split()), s))
     plain = {*mask_values(typical).split()}
 
     def general(word: str) -> str:
@@ -76,3 +76,7 @@ def in_quotes(text: str) -> str:
     if "`" not in text:
         text = re.sub(r"[^\s'\"]*(?:<|\[[^\s'\"]*\])[^\s'\"]*(?<![.,;:])", r"`\g<0>`", text)
     return f'"{text}"'
+
+
+def users_words(quote: str) -> str:
+    return f"The user had to say: {in_quotes(quote)}" if quote else ""

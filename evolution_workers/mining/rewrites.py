@@ -71,7 +71,6 @@ def rewrite(seen: Sequence[Sighting]) -> Note | None:
     if not usual and 2 * sum(one.objects for one in seen) < len(seen):
         return None
     write = f"write {code(usual[0])}, not" if usual else "do not write"
-    text = f"In {code(files.name)} files, {write} {code(old)}."
     quote = quotation(named)
-    text += f" The user had to say: {quotes.in_quotes(quote)}" * bool(quote)
+    text = f"In {code(files.name)} files, {write} {code(old)}. {quotes.users_words(quote)}".rstrip()
     return Note("convention", f"The user has {code(old)} replaced.", text, files, actions=[quote])

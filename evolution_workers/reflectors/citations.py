@@ -20,6 +20,7 @@ from ..learning.terms import Terms, terms
 from ..learning.tools import tools_used
 from .backing import identifiers, is_in, literals, vocabulary, words
 from .pages import OPERATOR, Page
+from .requests import number_in
 
 _SENTENCE_END = re.compile(r"(?<=[.;。])\s+")
 _QUOTE_CHARS, _ECHO_WORDS = 200, 5
@@ -99,12 +100,9 @@ def _least(literal: str, cited: int) -> int:
 
 class _Check:
     def __init__(self, pages: Sequence[Page], operator: str) -> None:
-        self.sources = {f"E{n}": _Source(page, operator) for n, page in enumerate(pages, 1)}
+        self.sources = {str(n): _Source(page, operator) for n, page in enumerate(pages, 1)}
         self._rules, self._allowed = words(operator), vocabulary([operator])
         self._public = terms(operator)
-
-    def source(self, label: str) -> _Source | None:
-        return self.sources.get("E" + re.sub(r"\D", "", label))
 
     def _borrowed(self, text: str) -> set[int]:
         """The places of the episodes whose user alone, of all here, has one of these words."""
@@ -126,7 +124,7 @@ class _Check:
 
     def cited(self, item: Cited, event: str) -> dict[_Source, str]:
         found: dict[_Source, str] = {}
-        named = [(self.source(x.label), x.quote) for x in item.evidence]
+        named = [(self.sources.get(number_in(x.label)), x.quote) for x in item.evidence]
         for source, quote in named:
             if source and is_in(quote, source.words):
                 found.setdefault(source, quote)
@@ -230,5 +228,5 @@ def readings(assessment: Assessment, pages: Sequence[Page], operator: str) -> li
 def names_no_episode(assessment: Assessment, count: int) -> bool:
     """Whether it has findings, and none of their labels is one of ours."""
     items = [item for found in vars(assessment).values() for item in found]
-    numbers = {re.sub(r"\D", "", citation.label) for item in items for citation in item.evidence}
+    numbers = {number_in(citation.label) for item in items for citation in item.evidence}
     return bool(items) and numbers.isdisjoint(map(str, range(1, count + 1)))

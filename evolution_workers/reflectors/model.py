@@ -14,6 +14,7 @@ from ..contracts.errors import EvolveError, describe
 from ..contracts.replies import MOST_ITEMS, Labelled
 from .limits import TokenLimits
 from .provider import Completion, Request, estimated_tokens, extract_json
+from .requests import number_in
 
 Reply = TypeVar("Reply", bound=BaseModel)
 Answer = TypeVar("Answer")
@@ -45,7 +46,7 @@ def most_that_fit(count: int, build: Callable[[int], Request], limits: TokenLimi
 def by_number(items: Sequence[Item], count: int) -> dict[int, Item]:
     """By the place of the cluster that each names. The first for a label counts."""
     places = {str(at + 1): at for at in range(count)}
-    named = ((places.get(re.sub(r"\D", "", item.label)), item) for item in reversed(items))
+    named = ((places.get(number_in(item.label)), item) for item in reversed(items))
     return {at: item for at, item in named if at is not None}
 
 

@@ -1,6 +1,7 @@
 """The three requests to a model: fixed instructions first, then users' text as data."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -43,6 +44,11 @@ class Case:
 def _instructions(*names: str) -> str:
     folder = files(__package__) / "prompts"
     return "".join((folder / f"{name}.md").read_text("utf-8") for name in names)
+
+
+def number_in(label: str) -> str:
+    """Of a label as a model gives it back: `E2` may come as `e2`, `2` or `Episode 2`."""
+    return re.sub(r"\D", "", label)
 
 
 def assessment(pages: Sequence[Page], kinds: int, known: Shortlist, operator: str) -> Request:

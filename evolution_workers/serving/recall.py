@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from ..contracts.notes import CHECKS
 from ..contracts.records import Lesson, Skill
-from ..contracts.serving import Recalled, ServedLesson
+from ..contracts.serving import Recalled, ServedLesson, SkillSummary
 from ..contracts.tenants import SHARED, project_of, served_in
 from ..learning import recall as fitting
 from ..learning.terms import Terms
@@ -35,17 +35,13 @@ def recall(
     without: Collection[str] = (),
 ) -> Recalled:
     """`tools` are all that the agent has; none means that they are not known."""
-    skills, lessons = _fitting(context, tenant, task, tools, without)
-    summaries = [*map(summary, skills)]
-    lessons = _within(MOST_CHARS - len(advice([], summaries)), lessons)
+    _, summaries, lessons = _fitting(context, tenant, task, tools, without)
     return Recalled(skills=summaries, lessons=lessons, text=advice(lessons, summaries))
 
 
 def briefing(context: Context, tenant: str, task: str, tools: Sequence[str] = ()) -> str:
     """Like `recall`, with each Skill's text in place of its name where there is room."""
-    skills, lessons = _fitting(context, tenant, task, tools, ())
-    named = [*map(summary, skills)]
-    lessons = _within(MOST_CHARS - len(advice([], named)), lessons)
+    skills, named, lessons = _fitting(context, tenant, task, tools, ())
     texts: list[str] = []
     for skill in skills:
         text = skill_text(skill, [lesson.recommendation for lesson in lessons])
@@ -57,15 +53,17 @@ def briefing(context: Context, tenant: str, task: str, tools: Sequence[str] = ()
 
 def _fitting(
     context: Context, tenant: str, task: str, tools: Sequence[str], without: Collection[str]
-) -> tuple[list[Skill], list[ServedLesson]]:
+) -> tuple[list[Skill], list[SkillSummary], list[ServedLesson]]:
     settings, knowledge = context.settings, context.knowledge
     with context.ledger.read() as db, knowledge.lock:
         knowledge.refresh(db, ["skills", "lessons"] if settings.enabled else ["skills"])
         search = _Search(db, knowledge, tenant, task, tools)
         skills = [skill for skill in search.skills() if skill.name not in without][:MOST_SKILLS]
         found = search.lessons([skill.name for skill in skills]) if settings.enabled else []
-    room = MOST_CHARS - len(advice([], [*map(summary, skills)])) - _HEADINGS_CHARS
-    return skills, [*map(served, _the_best(found, room, settings.max_lessons_per_skill))]
+    summaries = [*map(summary, skills)]
+    room = MOST_CHARS - len(advice([], summaries))
+    best = _the_best(found, room - _HEADINGS_CHARS, settings.max_lessons_per_skill)
+    return skills, summaries, _within(room, [*map(served, best)])
 
 
 def _the_best(ranked: list[Lesson], room: int, most_long: int) -> Iterator[Lesson]:
@@ -90,11 +88,11 @@ def _the_best(ranked: list[Lesson], room: int, most_long: int) -> Iterator[Lesso
 
 def _distinct(ranked: Iterable[Skill]) -> Iterator[Skill]:
     """Without a learned Skill that is only a longer or shorter form of a better one."""
-    served: list[Terms] = []
+    kept: list[Terms] = []
     for skill in ranked:
         about = fitting.topic(*fitting.triggers(skill)) if skill.learned else frozenset()
-        if not (about and any(about <= other or other <= about for other in served)):
-            served += [about] * bool(about)
+        if not (about and any(about <= other or other <= about for other in kept)):
+            kept += [about] * bool(about)
             yield skill
 
 

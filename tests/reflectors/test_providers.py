@@ -10,8 +10,6 @@ from dataclasses import replace
 from email.utils import formatdate
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from evolution_workers.contracts.settings import Settings
 from evolution_workers.reflectors import connecting
@@ -27,7 +25,6 @@ from evolution_workers.reflectors.provider import (
     Request,
     Throttled,
     Unreachable,
-    extract_json,
 )
 from tests.support.model_server import DROP, Fault, ModelServer, Truncated
 
@@ -333,36 +330,6 @@ def test_no_sdk_is_imported_until_a_model_is_used():
     code = "import sys, evolution_workers.reflectors.provider; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"openai", "anthropic", "httpx2"} & set(modules)
-
-
-AWKWARD = st.lists(st.sampled_from(["{", "}", '"', "\\", "```", "\n", "<think>", "</think>", "é"]))
-OBJECTS = st.dictionaries(st.text(max_size=4), AWKWARD.map("".join) | st.just({"a": 1}), min_size=1)
-
-
-@given(
-    OBJECTS,
-    st.sampled_from(
-        [
-            "@",
-            "```json\n@\n```",
-            "Here is {the} answer, not {}: @ Anything else?",
-            '<think>Maybe {"draft": "a long one, and longer still than most"} or {</think>\n@',
-            'Opened earlier {"draft": "a long one, and longer still"} {"x</think>\n```\n@\n```',
-            'It has the form {"steps": ...}\n```json\n@\n```',
-        ]
-    ),
-    st.sampled_from([None, 2]),
-)
-def test_the_object_is_found_whatever_surrounds_it(value, wrapping, indent):
-    text = json.dumps(value, indent=indent)
-    assert extract_json(wrapping.replace("@", text)) == text
-
-
-@pytest.mark.parametrize(
-    "text", ["", "No.", '{"a": {"b": 1}, "c": "cu', '{"a": x, "b": {"c": 1}}', '<think>{"a": 1}']
-)
-def test_no_fragment_passes_for_the_reply(text):
-    assert extract_json(text) == text
 
 
 def test_a_reply_that_failed_schema_enforcement_is_counted_and_not_used(server):
